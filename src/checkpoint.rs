@@ -1,0 +1,161 @@
+//! Saving a position, and going on from it.
+
+mod encoding;
+mod fingerprint;
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use self::fingerprint::Fingerprint;
+use crate::{Dataset, DatasetExt, Error, Result, dataset::Place, engine::Saved};
+
+/// A position in a dataset, which holds no elements and is usually a few hundred bytes.
+///
+/// Store it with any serde format or with [`to_bytes`](Self::to_bytes). It has a format version and
+/// a checksum, and every later release opens it. See [`Dataset::checkpoint`].
+#[derive(Clone, PartialEq, Eq)]
+pub struct Checkpoint(pub(crate) Body);
+
+/// Part of the checkpoint format.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Body {
+    pub(crate) epoch: u64,
+    /// The items delivered, or for lanes the steps.
+    pub(crate) position: u64,
+    /// The number of lanes in the whole job, or 0 for a plain dataset.
+    pub(crate) lanes: u64,
+    pub(crate) parts: Vec<Part>,
+}
+
+/// The position of a dataset or of one lane. Part of the checkpoint format.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Part {
+    pub(crate) lane: u64,
+    /// Whether a lane has been read to its end.
+    pub(crate) ended: bool,
+    data_epoch: u64,
+    position: u64,
+    fingerprint: Fingerprint,
+    saved: Saved,
+}
+
+impl Checkpoint {
+    /// The epoch that was being read: the argument of the final [`Dataset::epoch`], or else 0.
+    pub fn epoch(&self) -> u64 {
+        self.0.epoch
+    }
+
+    /// The number of items, errors included, that the consumer had received in that epoch. For
+    /// [`Lanes`](crate::Lanes), the number of steps.
+    pub fn position(&self) -> u64 {
+        self.0.position
+    }
+}
+
+impl fmt::Debug for Checkpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_struct("Checkpoint").field("epoch", &self.epoch()))
+            .field("position", &self.position())
+            .finish_non_exhaustive()
+    }
+}
+
+impl<T: Send + 'static> Dataset<T> {
+    /// The position just after the last item received, whatever has been read ahead.
+    ///
+    /// It does no I/O and takes microseconds. Elements need not be serialisable, because a resume
+    /// reads again the few that stages were holding.
+    ///
+    /// # Errors
+    /// If a stage is unordered, or the source is a stream with only one pass.
+    ///
+    /// ```
+    /// # use tensorfeed::{Checkpoint, prelude::*};
+    /// # tensorfeed::__doctest(async {
+    /// let build = || Dataset::range(0..100).shuffle(10, 7).batch(8).prefetch(2);
+    /// let mut batches = build();
+    /// batches.try_next().await?;
+    /// let stored = batches.checkpoint()?.to_bytes();
+    ///
+    /// let resumed = build().resume(&Checkpoint::from_bytes(&stored)?).await?;
+    /// assert_eq!(resumed.to_vec().await?, batches.to_vec().await?);
+    /// # Ok(()) });
+    /// ```
+    #[doc(alias = "save", alias = "state_dict")]
+    pub fn checkpoint(&self) -> Result<Checkpoint> {
+        let Place { epoch, position, .. } = self.place;
+        let parts = vec![self.part(position)?];
+        Ok(Checkpoint(Body { epoch, position, lanes: 0, parts }))
+    }
+
+    /// This dataset, at the position that `saved` holds.
+    ///
+    /// The result goes on in the saved epoch, and so does its `epoch(saved.epoch())`. Its other
+    /// epochs are whole. Parallelism and prefetch depth may have changed, and the files may have
+    /// moved. A changed closure cannot be seen: name its version with
+    /// [`version`](crate::DatasetExt::version).
+    ///
+    /// # Errors
+    /// If the stages, their parameters or seeds, or the files' names or sizes differ from those
+    /// that were saved. The message says which.
+    #[doc(alias = "restore", alias = "load_state_dict")]
+    pub async fn resume(&self, saved: &Checkpoint) -> Result<Self> {
+        match &saved.0 {
+            Body { lanes: 0, parts, epoch, .. } if parts.len() == 1 => {
+                self.resume_part(*epoch, &parts[0]).await
+            }
+            _ => Err(Error::checkpoint(
+                "this checkpoint was saved by `Lanes`: pass it to `Lanes::resume`",
+            )),
+        }
+    }
+
+    /// Pairs each element with the checkpoint just after it, for a consumer on another thread
+    /// that cannot ask this dataset. The result has one pass, so call this after `epoch`.
+    ///
+    /// ```
+    /// # use tensorfeed::prelude::*;
+    /// # tensorfeed::__doctest(async {
+    /// let numbers = Dataset::range(0..4);
+    /// let pairs = numbers.epoch(0).with_checkpoints().prefetch(8).to_vec().await?;
+    /// assert_eq!(numbers.resume(&pairs[1].1).await?.to_vec().await?, [2, 3]);
+    /// # Ok(()) });
+    /// ```
+    pub fn with_checkpoints(mut self) -> Dataset<(T, Checkpoint)> {
+        let pairs = async_stream::stream! {
+            while let Some(item) = self.next().await {
+                yield item.and_then(|element| Ok((element, self.checkpoint()?)));
+            }
+        };
+        pairs.into_dataset()
+    }
+
+    /// `position` is the present one or the one before.
+    pub(crate) fn part(&self, position: u64) -> Result<Part> {
+        Ok(Part {
+            lane: self.place.lane.saturating_sub(1),
+            ended: false,
+            data_epoch: self.place.data_epoch(),
+            position,
+            // The stages may list their files at any moment, and what was saved may rest on that.
+            saved: self.save(position)?,
+            fingerprint: Fingerprint::of(&self.plan.node),
+        })
+    }
+
+    pub(crate) async fn resume_part(&self, epoch: u64, part: &Part) -> Result<Self> {
+        let place = Place { epoch, position: part.position, ..self.place };
+        part.fingerprint.check(&self.plan.node).await?;
+        if place.data_epoch() != part.data_epoch {
+            return Err(Error::checkpoint(format!(
+                "the checkpoint was saved in epoch {}, but this dataset is in epoch {}: \
+                 resume the dataset that `epoch` was called on",
+                part.data_epoch,
+                place.data_epoch()
+            )));
+        }
+        self.at(Place::default(), None).save(0)?;
+        Ok(self.at(place, Some(Ok(part.saved.clone()))))
+    }
+}

@@ -1,0 +1,337 @@
+//! The handle that users hold: a plan, and a place in one pass over it.
+
+use std::{
+    any::type_name,
+    fmt,
+    pin::Pin,
+    sync::{Arc, Mutex, OnceLock, PoisonError},
+    task::{Context as TaskContext, Poll, ready},
+    time::Duration,
+};
+
+use futures::{Stream, StreamExt, stream::FusedStream};
+
+use crate::{
+    Cardinality, Error, Result,
+    engine::{Context, Input, Items, Meter, Pace, Plan, Saved, Track},
+    error::Replay,
+    ops::continued::{Begun, continued},
+};
+
+/// A stream of training data that remembers how it was made, so that it can be read again.
+///
+/// It is a `Stream<Item = Result<T, Error>>` that does nothing until polled. Dropping it stops all
+/// its background work. Most combinators are on [`DatasetExt`](crate::DatasetExt). Those whose
+/// names `futures` or `tokio-stream` also use are here, so that they win whatever is imported,
+/// and they act on the `Ok` value.
+///
+/// A partly read dataset goes on from where it is, in this pass only. A further combinator takes
+/// over the running stream. A clone resumes at the same place, or yields an error if it cannot.
+///
+/// ```
+/// # use tensorfeed::prelude::*;
+/// # tensorfeed::__doctest(async {
+/// let mut numbers = Dataset::range(0..4);
+/// assert_eq!(numbers.try_next().await?, Some(0));
+/// assert_eq!(numbers.clone().to_vec().await?, [1, 2, 3]);
+/// assert_eq!(numbers.epoch(1).to_vec().await?, [0, 1, 2, 3]);
+/// # Ok(()) });
+/// ```
+#[must_use = "a dataset does nothing until it is polled"]
+pub struct Dataset<T> {
+    pub(crate) plan: Plan<T>,
+    pub(crate) place: Place,
+    meter: OnceLock<Arc<Meter>>,
+    /// Set once the pass has begun, here or before a clone or a checkpoint.
+    track: Option<Result<Arc<Track>>>,
+    /// Never locked: the mutex only makes the dataset `Sync`.
+    running: Mutex<Option<Box<Running<T>>>>,
+    ended: bool,
+}
+
+/// Which pass a dataset is in, and how far.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Place {
+    /// The number of the pass.
+    pub(crate) epoch: u64,
+    /// The first argument that `epoch` was given, which later ones do not change.
+    pub(crate) pinned: Option<u64>,
+    pub(crate) lane: u64,
+    pub(crate) position: u64,
+}
+
+impl Place {
+    /// The epoch that the stages see.
+    pub(crate) fn data_epoch(&self) -> u64 {
+        self.pinned.unwrap_or(self.epoch)
+    }
+
+    /// The epoch of a dataset that is built on this one.
+    fn outer_epoch(&self) -> u64 {
+        if self.pinned.is_some() { 0 } else { self.epoch }
+    }
+}
+
+struct Running<T> {
+    input: Input<T>,
+    item: Items<T>,
+    trimming: Pace,
+}
+
+impl<T: Send + 'static> Dataset<T> {
+    /// The next element or error, or `None` at the end. Cancel-safe: dropping the future loses nothing.
+    #[allow(clippy::should_implement_trait)]
+    pub fn next(&mut self) -> impl Future<Output = Option<Result<T>>> + Send + Unpin + '_ {
+        StreamExt::next(self)
+    }
+
+    /// As [`next`](Self::next), in the form that suits `?`. Cancel-safe.
+    pub fn try_next(&mut self) -> impl Future<Output = Result<Option<T>>> + Send + Unpin + '_ {
+        futures::TryStreamExt::try_next(self)
+    }
+
+    /// Pass number `epoch`, in which every random stage draws afresh. A dataset is its own epoch 0.
+    ///
+    /// In mid-chain this pins what is upstream, so that it is the same in every later epoch. On a
+    /// partly read or resumed dataset, the current epoch goes on and any other is whole.
+    ///
+    /// ```
+    /// # use tensorfeed::prelude::*;
+    /// # tensorfeed::__doctest(async {
+    /// let shuffled = Dataset::range(0..100).shuffle(100, 7);
+    /// assert_eq!(shuffled.epoch(0).to_vec().await?, shuffled.clone().to_vec().await?);
+    /// assert_ne!(shuffled.epoch(0).to_vec().await?, shuffled.epoch(1).to_vec().await?);
+    /// # Ok(()) });
+    /// ```
+    #[doc(alias = "reshuffle_each_iteration")]
+    pub fn epoch(&self, epoch: u64) -> Self {
+        let place = Place { epoch, pinned: self.place.pinned.or(Some(epoch)), ..self.place };
+        match epoch == self.place.epoch {
+            true => self.at(place, self.saved()),
+            false => self.at(Place { position: 0, ..place }, None),
+        }
+    }
+
+    /// How many elements a whole pass has when nothing fails, as far as is known without any I/O.
+    ///
+    /// ```
+    /// # use tensorfeed::{Cardinality, prelude::*};
+    /// assert_eq!(Dataset::range(0..10).batch(4).cardinality(), Cardinality::Exact(3));
+    /// assert_eq!(Dataset::range(0..10).repeat_forever().cardinality(), Cardinality::Infinite);
+    /// assert_eq!(Dataset::range(0..10).filter(|x| x % 2 == 0).cardinality(), Cardinality::Unknown);
+    /// ```
+    #[doc(alias = "len")]
+    pub fn cardinality(&self) -> Cardinality {
+        self.plan.node.cardinality()
+    }
+
+    /// As [`cardinality`](Self::cardinality), after listing files and reading their indexes.
+    ///
+    /// # Errors
+    /// If the files cannot be listed or an index cannot be read.
+    pub async fn load_cardinality(&self) -> Result<Cardinality> {
+        self.plan.node.load().await?;
+        Ok(self.cardinality())
+    }
+
+    pub(crate) fn from_plan(plan: Plan<T>) -> Self {
+        Self {
+            plan,
+            place: Place::default(),
+            meter: OnceLock::new(),
+            track: None,
+            running: Mutex::new(None),
+            ended: false,
+        }
+    }
+
+    /// Adds stages.
+    pub(crate) fn then<U: Send + 'static>(
+        self,
+        stages: impl FnOnce(Plan<T>) -> Plan<U>,
+    ) -> Dataset<U> {
+        let epoch = self.place.outer_epoch();
+        let mut dataset = Dataset::from_plan(stages(self.into_plan(epoch)));
+        dataset.place.epoch = epoch;
+        dataset
+    }
+
+    /// The plan that gives this dataset's elements when it is opened in `epoch`.
+    pub(crate) fn into_plan(self, epoch: u64) -> Plan<T> {
+        let (place, saved) = (self.place, self.saved());
+        // A dataset that was resumed in another epoch stays in it.
+        let foreign = (place.epoch != 0 && place.epoch != epoch).then_some(place.epoch);
+        let pinned = place.pinned.or(foreign);
+        let plan = match pinned {
+            Some(epoch) => self.plan.pinned(epoch),
+            None => self.plan,
+        };
+        let Some(saved) = saved else { return plan };
+        let running = self.running.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let live = running.zip(self.track.and_then(Result::ok)).zip(self.meter.into_inner());
+        let begun = Begun {
+            epoch: if pinned.is_some() { epoch } else { place.epoch },
+            position: place.position,
+            saved,
+            live: Mutex::new(live.map(|((running, track), meter)| (running.input, track, meter))),
+        };
+        continued(plan, begun)
+    }
+
+    /// The epoch in which `then` will open this dataset, for the other inputs of the new stage.
+    pub(crate) fn outer_epoch(&self) -> u64 {
+        self.place.outer_epoch()
+    }
+
+    /// What is needed to go on from here, or `None` if the pass has not begun.
+    fn saved(&self) -> Option<Result<Saved>> {
+        (self.track.is_some()).then(|| self.save(self.place.position))
+    }
+
+    /// `position` is the present one or the one before.
+    pub(crate) fn save(&self, position: u64) -> Result<Saved> {
+        if self.plan.node.one_pass {
+            return Err(Error::checkpoint(
+                "this dataset reads a stream that has only one pass, so a position in it cannot be \
+                 found again: make the stream in `Dataset::from_fn`",
+            ));
+        }
+        if let Some(stage) = self.plan.node.unordered {
+            return Err(Track::unordered(stage));
+        }
+        match &self.track {
+            Some(track) => track.as_ref().map_err(Error::clone)?.save(position),
+            None => Ok(Saved::default()),
+        }
+    }
+
+    /// The same plan and counters, at another place.
+    pub(crate) fn at(&self, place: Place, saved: Option<Result<Saved>>) -> Self {
+        Self {
+            place,
+            meter: OnceLock::from(self.meter().clone()),
+            track: saved.map(|saved| Ok(Track::restore(&saved?))),
+            ..Self::from_plan(self.plan.clone())
+        }
+    }
+
+    pub(crate) fn meter(&self) -> &Arc<Meter> {
+        self.meter.get_or_init(|| Meter::new(&self.plan.node))
+    }
+
+    #[cold]
+    fn open(&mut self) -> Result<Box<Running<T>>> {
+        let track = self.track.get_or_insert_with(|| Ok(Arc::default())).clone()?;
+        let mut cx = Context::root(
+            self.plan.node.clone(),
+            track,
+            self.meter().clone(),
+            self.place.data_epoch(),
+        );
+        cx.lane = self.place.lane;
+        let input = Input::open(&cx, &self.plan, self.place.position);
+        Ok(Box::new(Running {
+            input,
+            item: Vec::with_capacity(1),
+            trimming: Pace::new(Duration::from_millis(5)),
+        }))
+    }
+
+    fn running(&mut self) -> &mut Option<Box<Running<T>>> {
+        self.running.get_mut().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    #[inline]
+    fn poll_item(&mut self, cx: &mut TaskContext<'_>) -> Poll<Result<Option<Result<T>>>> {
+        if self.running().is_none() {
+            *self.running() = Some(self.open()?);
+        }
+        let running = self.running.get_mut().unwrap_or_else(PoisonError::into_inner);
+        let Some(running) = running else { unreachable!("it was just opened") };
+        loop {
+            ready!(running.input.poll_fill(cx, &mut running.item, 1))?;
+            let Some(item) = running.item.pop() else { return Poll::Ready(Ok(None)) };
+            if running.trimming.is_due()
+                && let Some(Ok(track)) = &self.track
+            {
+                track.trim(self.place.position);
+            }
+            self.place.position += 1;
+            if !matches!(&item, Err(error) if error.replay() == Replay::Skipped) {
+                return Poll::Ready(Ok(Some(item)));
+            }
+        }
+    }
+}
+
+impl<T: Send + 'static> Stream for Dataset<T> {
+    type Item = Result<T>;
+
+    #[inline]
+    fn poll_next(self: Pin<&mut Self>, cx: &mut TaskContext<'_>) -> Poll<Option<Result<T>>> {
+        let this = self.get_mut();
+        if this.ended {
+            return Poll::Ready(None);
+        }
+        Poll::Ready(match ready!(this.poll_item(cx)) {
+            Ok(Some(item)) => Some(item),
+            last => {
+                this.ended = true;
+                // A stage added now starts from the saved position, and so meets the error again.
+                if last.is_err() {
+                    *this.running() = None;
+                }
+                last.err().map(Err)
+            }
+        })
+    }
+
+    /// Bounds are given only where no error can add an item or end the pass early.
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        let node = &self.plan.node;
+        match node.cardinality() {
+            _ if self.ended => (0, Some(0)),
+            Cardinality::Exact(count)
+                if !node.fallible && !node.background && !matches!(self.track, Some(Err(_))) =>
+            {
+                let left = usize::try_from(count.saturating_sub(self.place.position));
+                (left.unwrap_or(usize::MAX), left.ok())
+            }
+            _ => (0, None),
+        }
+    }
+}
+
+impl<T: Send + 'static> FusedStream for Dataset<T> {
+    fn is_terminated(&self) -> bool {
+        self.ended
+    }
+}
+
+impl<T> Unpin for Dataset<T> {}
+
+impl<T: Send + 'static> Clone for Dataset<T> {
+    fn clone(&self) -> Self {
+        self.at(self.place, self.saved())
+    }
+}
+
+/// The element's type and the chain of stages.
+impl<T> fmt::Debug for Dataset<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Dataset<{}> {{ {}", short_type(type_name::<T>()), self.plan.node)?;
+        if let Some(epoch) = self.place.pinned {
+            write!(f, " -> epoch({epoch})")?;
+        }
+        if self.place.position > 0 {
+            write!(f, ", at element {}", self.place.position)?;
+        }
+        f.write_str(" }")
+    }
+}
+
+/// A type's name without module paths.
+fn short_type(name: &str) -> String {
+    let pieces = name.split_inclusive(|c: char| !(c.is_alphanumeric() || c == '_' || c == ':'));
+    pieces.filter_map(|piece| piece.rsplit("::").next()).collect()
+}

@@ -1,0 +1,35 @@
+//! What every stage stands on. ARCHITECTURE.md explains how the parts fit together.
+
+mod clock;
+mod context;
+mod cursor;
+mod input;
+mod machine;
+mod meter;
+mod node;
+mod plan;
+pub(crate) mod random;
+pub(crate) mod task;
+mod track;
+mod workers;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub(crate) use self::{
+    clock::Pace,
+    context::{Context, EndSignal},
+    cursor::Cursor,
+    input::{Flow, Input, Items, Polled, Run, disagreement},
+    machine::{Machine, Restart, machine},
+    meter::{Meter, Role},
+    node::{FileId, Files, Node},
+    plan::{Opened, Plan, Rows},
+    track::{Held, Mark, Marker, Saved, Track},
+    workers::Workers,
+};
+pub use node::Cardinality;
+
+/// Locks a mutex. A panic reaches the consumer by another route, so poison adds nothing.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,42 @@
+//! Input pipelines for training loops.
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
+mod checkpoint;
+mod dataset;
+mod engine;
+mod error;
+mod ext;
+mod format;
+mod ops;
+mod source;
+pub mod storage;
+pub mod tensor;
+
+pub use bytes;
+pub use ndarray;
+
+#[cfg(feature = "image")]
+pub use self::format::image;
+#[cfg(feature = "parquet")]
+pub use self::format::parquet;
+pub use self::{
+    checkpoint::Checkpoint,
+    dataset::Dataset,
+    engine::Cardinality,
+    error::{BoxError, Error, ErrorKind, Result, ok},
+    ext::DatasetExt,
+    format::{csv, example, files, jsonl, npy, text, tfrecord, webdataset},
+    source::Pass,
+};
+
+/// What nearly every program needs: `use tensorfeed::prelude::*;`.
+pub mod prelude {
+    pub use crate::{Dataset, DatasetExt};
+}
+
+/// Runs a documentation example. Not part of the API.
+#[doc(hidden)]
+pub fn __doctest(example: impl Future<Output = Result<(), BoxError>>) {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    runtime.expect("a runtime").block_on(example).expect("the example");
+}
