@@ -1,0 +1,92 @@
+//! What a file format implements. A decoder does no I/O, so it gets every store, compression and
+//! resume from the driver.
+
+use bytes::Bytes;
+
+use crate::{Error, Result, engine::Items};
+
+/// Turns the bytes of one file into records. It runs on a blocking thread.
+pub(crate) trait Decoder: Send + 'static {
+    type Item: Send + 'static;
+
+    /// Decodes from the front of `window` until `out` is full or the bytes run out, and returns
+    /// the number of bytes used. The next window starts right after those.
+    ///
+    /// A call that uses no byte and emits nothing asks for more: the next window is longer, up to
+    /// twice as long, so scanning an unfinished record again is cheap. The decoder must enforce
+    /// its own limit on that growth. If the window is the last, such a call ends the file, and
+    /// bytes left unused are reported as a file cut short.
+    ///
+    /// An `Err` ends the file after what has been emitted; it is usually [`Error::damaged`]. The
+    /// driver adds the file, and the record unless the error has a record or a line. The output
+    /// must not depend on where the windows end.
+    fn decode(&mut self, window: Window<'_>, out: &mut Sink<Self::Item>) -> Result<usize>;
+
+    /// What `restore` needs to go on from the first unused byte, or `None` if that is impossible
+    /// here, as in the middle of a record. Checkpoints store it, so keep it to a few words.
+    ///
+    /// A decoder that needs the file's header returns `None` until it has read that. A resume then
+    /// feeds it the start of the file, and drops what it emits, until it returns `Some`.
+    fn save(&self) -> Option<Vec<u64>> {
+        Some(Vec::new())
+    }
+
+    /// Takes up a state from `save`, and forgets any record that it had begun.
+    fn restore(&mut self, _state: &[u64]) {}
+
+    /// Whether the file is not compressed, even if it starts with a compression's magic bytes.
+    /// `head` is its first 512 bytes, or all of a shorter file.
+    fn is_plain(&self, _head: &[u8]) -> bool {
+        false
+    }
+}
+
+/// The bytes that a decoder has not used yet, after any decompression.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Window<'a> {
+    /// Empty only if `last` is set.
+    pub(crate) bytes: &'a [u8],
+    /// Where `bytes` starts in the file.
+    pub(crate) offset: u64,
+    /// Whether the file ends where `bytes` does.
+    pub(crate) last: bool,
+}
+
+/// Where a decoder puts its records.
+pub(crate) struct Sink<T> {
+    pub(super) items: Items<T>,
+    /// The number of the first of `items` in the file.
+    pub(super) first: u64,
+    pub(super) room: usize,
+}
+
+impl<T> Sink<T> {
+    /// Whether the decoder should return, at the next place where it can.
+    #[inline]
+    pub(crate) fn is_full(&self) -> bool {
+        self.items.len() >= self.room
+    }
+
+    /// The number that the next item has in its file, counted from 0.
+    #[inline]
+    pub(crate) fn record(&self) -> u64 {
+        self.first + self.items.len() as u64
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, item: T) {
+        self.items.push(Ok(item));
+    }
+
+    /// Emits a bad element, after which the file goes on. The driver adds the place, as for `Err`.
+    #[cold]
+    pub(crate) fn push_error(&mut self, error: Error) {
+        self.items.push(Err(error));
+    }
+
+    /// Copies a record out of the window, so that whoever holds it keeps no block alive.
+    #[inline]
+    pub(crate) fn copy(&mut self, record: &[u8]) -> Bytes {
+        Bytes::copy_from_slice(record)
+    }
+}
