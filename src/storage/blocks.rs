@@ -1,0 +1,95 @@
+//! Reads a file from an offset to its end.
+
+use std::task::{Context as TaskContext, Poll};
+
+use bytes::Bytes;
+
+use super::{File, Io, local};
+use crate::{
+    Result,
+    engine::{Context, task},
+};
+
+/// How much `next` reads from disk at a time.
+const LOCAL_BLOCK: u64 = 256 << 10;
+/// A local file is nearly over when this much is left.
+const LOCAL_TAIL: u64 = 4 << 20;
+
+/// A sequential reader. A remote file is read ahead in the background from the first poll on.
+///
+/// The fast way to use it is to await `ready`, move it to a worker thread, and call `read` there
+/// until that gives `None`. It counts its bytes in the stage's meter, and calls `near_end` once
+/// the end of the file has been asked for. Every error names the file.
+pub(crate) struct Blocks {
+    cx: Context,
+    io: Io,
+    file: File,
+    offset: u64,
+    local: Option<local::Reader>,
+}
+
+impl Blocks {
+    /// Does no I/O.
+    pub(crate) fn open(cx: &Context, file: &File, offset: u64) -> Self {
+        Self { cx: cx.clone(), io: Io::new(cx), file: file.clone(), offset, local: None }
+    }
+
+    /// The offset of the next byte.
+    pub(crate) fn offset(&self) -> u64 {
+        self.offset
+    }
+
+    /// The file's size, which is known at the latest once a read has given `Some`.
+    pub(crate) fn size(&self) -> Option<u64> {
+        self.file.size()
+    }
+
+    /// Goes on from `offset`, which may be past the end. What was read ahead of it is kept.
+    pub(crate) fn seek(&mut self, offset: u64) {
+        self.offset = offset;
+    }
+
+    /// Ready once `read` will give something other than `None`. A local file always is.
+    pub(crate) fn poll_ready(&mut self, _: &mut TaskContext<'_>) -> Poll<()> {
+        Poll::Ready(())
+    }
+
+    /// As `poll_ready`. Cancel-safe.
+    pub(crate) async fn ready(&mut self) {
+        std::future::poll_fn(|cx| self.poll_ready(cx)).await;
+    }
+
+    /// Fills the start of `buffer`, which must not be empty, and returns the number of bytes: 0 at
+    /// the end, or `None` if they have not arrived yet. It blocks on the disk, never on the network.
+    pub(crate) fn read(&mut self, buffer: &mut [u8]) -> Result<Option<usize>> {
+        let reader = self.local.get_or_insert_with(|| local::Reader::new(&self.file));
+        let len = reader.read_at(self.offset, buffer)?;
+        self.advance(len);
+        Ok(Some(len))
+    }
+
+    /// The next bytes, or `None` at the end, for callers on the runtime. Cancel-safe.
+    pub(crate) async fn next(&mut self) -> Result<Option<Bytes>> {
+        let mut reader = self.local.take().unwrap_or_else(|| local::Reader::new(&self.file));
+        let offset = self.offset;
+        let (reader, block) = task::blocking(move || {
+            let mut block = vec![0; LOCAL_BLOCK as usize];
+            let len = reader.read_at(offset, &mut block)?;
+            block.truncate(len);
+            block.shrink_to_fit();
+            Ok::<_, crate::Error>((reader, block))
+        })
+        .await??;
+        self.local = Some(reader);
+        self.advance(block.len());
+        Ok((!block.is_empty()).then(|| block.into()))
+    }
+
+    fn advance(&mut self, len: usize) {
+        self.offset += len as u64;
+        self.io.count(len);
+        if self.size().is_some_and(|size| size.saturating_sub(self.offset) <= LOCAL_TAIL) {
+            self.cx.near_end();
+        }
+    }
+}

@@ -1,0 +1,237 @@
+//! The handle of one file, which pins the first version that it sees.
+
+use std::{
+    fmt,
+    hash::{Hash, Hasher},
+    path::{Path, PathBuf},
+    sync::{Arc, OnceLock},
+};
+
+use futures::{FutureExt, future::BoxFuture};
+
+use super::{
+    Io, Storage,
+    location::{Location, redact},
+};
+use crate::{
+    Error, ErrorKind, Result,
+    engine::{FileId, Files},
+};
+
+/// A file on disk or in a store. Making or cloning one is cheap, and does no I/O.
+///
+/// It converts from a path or a URL, which is taken literally and never as a pattern. A name that
+/// is not valid is reported when the file is read.
+///
+/// A `File` and its clones stand for one version: the one that was listed, or else the first that
+/// was read. Reading it after it has been replaced is an error of kind [`ErrorKind::Changed`].
+/// Two are equal if they name the same place.
+///
+/// ```
+/// use tensorfeed::storage::File;
+///
+/// let file = File::from("https://example.com/data/a.tar?signature=secret");
+/// assert_eq!(file.path(), "https://example.com/data/a.tar");
+/// assert_eq!(file.name(), "a.tar");
+/// assert_eq!(file.size(), None);
+/// ```
+#[derive(Clone)]
+pub struct File(Arc<Details>);
+
+struct Details {
+    storage: Storage,
+    location: Result<Location>,
+    shown: String,
+    stamp: OnceLock<Stamp>,
+    /// Whether the stamp was known from the start, and so does not depend on what has been read.
+    listed: bool,
+}
+
+/// One version of a file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Stamp {
+    pub(super) size: u64,
+    pub(super) version: Version,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Version {
+    /// An ETag without its quotes.
+    Tag(String),
+    /// A modification time, or whatever else changes with the content but is no precondition.
+    Time(String),
+    Unknown,
+}
+
+impl Version {
+    pub(super) fn text(&self) -> &str {
+        match self {
+            Self::Tag(text) | Self::Time(text) => text,
+            Self::Unknown => "",
+        }
+    }
+}
+
+impl File {
+    /// The whole path or URL, without any password or signature.
+    pub fn path(&self) -> &str {
+        &self.0.shown
+    }
+
+    /// The last segment of the path, such as `train-0001.tfrecord`.
+    pub fn name(&self) -> &str {
+        self.path().rsplit(std::path::is_separator).next().unwrap_or_default()
+    }
+
+    /// The size in bytes, once the file has been listed or opened.
+    pub fn size(&self) -> Option<u64> {
+        self.stamp().map(|stamp| stamp.size)
+    }
+
+    /// The file whose name is this one's followed by `suffix`, such as `.index`.
+    pub(crate) fn sibling(&self, suffix: &str) -> Self {
+        match &self.0.location {
+            Ok(location) => Self::at(self.storage(), location.with_suffix(suffix), None),
+            Err(_) => self.clone(),
+        }
+    }
+
+    /// Whether reads go to a file system.
+    pub(crate) fn is_local(&self) -> bool {
+        matches!(self.0.location, Ok(Location::Local(_)))
+    }
+
+    /// For `Node::reading`. Loading it finds the file's size.
+    pub(crate) fn as_files(&self) -> Arc<dyn Files> {
+        Arc::new(self.clone())
+    }
+
+    pub(super) fn new(storage: &Storage, path: &Path) -> Self {
+        match storage.locate(path) {
+            Ok(location) => Self::at(storage, location, None),
+            Err(error) => {
+                let shown = redact(&path.to_string_lossy());
+                Self::build(storage, Err(error.with_file(&shown)), shown, None)
+            }
+        }
+    }
+
+    pub(super) fn at(storage: &Storage, location: Location, stamp: Option<Stamp>) -> Self {
+        let shown = location.shown();
+        Self::build(storage, Ok(location), shown, stamp)
+    }
+
+    fn build(
+        storage: &Storage,
+        location: Result<Location>,
+        shown: String,
+        stamp: Option<Stamp>,
+    ) -> Self {
+        let listed = stamp.is_some();
+        let stamp = stamp.map_or_else(OnceLock::new, OnceLock::from);
+        Self(Arc::new(Details { storage: storage.clone(), location, shown, stamp, listed }))
+    }
+
+    pub(super) fn storage(&self) -> &Storage {
+        &self.0.storage
+    }
+
+    pub(super) fn location(&self) -> Result<&Location> {
+        self.0.location.as_ref().map_err(Error::clone)
+    }
+
+    pub(super) fn stamp(&self) -> Option<&Stamp> {
+        self.0.stamp.get()
+    }
+
+    pub(super) fn was_listed(&self) -> bool {
+        self.0.listed
+    }
+
+    /// Pins `found` if no version is pinned yet, and fails if another is.
+    pub(super) fn pin(&self, found: &Stamp) -> Result<()> {
+        let pinned = self.0.stamp.get_or_init(|| found.clone());
+        let comparable = matches!(
+            (&pinned.version, &found.version),
+            (Version::Tag(_), Version::Tag(_)) | (Version::Time(_), Version::Time(_))
+        );
+        if pinned.size != found.size {
+            Err(self.changed(&format!("had {} bytes and now has {}", pinned.size, found.size)))
+        } else if comparable && pinned.version != found.version {
+            Err(self.changed("has been replaced or modified"))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(super) fn changed(&self, how: &str) -> Error {
+        let message = format!(
+            "the file changed after it was listed or opened (it {how}): write new data under new \
+             names, or build the dataset again to read the new version"
+        );
+        Error::new(ErrorKind::Changed, message).with_file(self.path())
+    }
+
+    /// Names this file in an error that names none.
+    pub(super) fn blame(&self, error: impl Into<Error>) -> Error {
+        let error = error.into();
+        if error.file().is_some() { error } else { error.with_file(self.path()) }
+    }
+}
+
+impl Files for File {
+    fn load(&self) -> BoxFuture<'_, Result<()>> {
+        async { Io::detached().size(self).await.map(drop) }.boxed()
+    }
+
+    fn listed(&self) -> Option<Vec<FileId>> {
+        let Stamp { size, version } = self.stamp()?;
+        let (name, version) = (self.name().to_owned(), version.text().to_owned());
+        Some(vec![FileId { name, size: *size, version }])
+    }
+}
+
+macro_rules! from_paths {
+    ($($path:ty),*) => {$(
+        impl From<$path> for File {
+            fn from(path: $path) -> Self {
+                Storage::standard().file(path)
+            }
+        }
+    )*};
+}
+
+from_paths!(&str, String, &String, &Path, PathBuf, &PathBuf);
+
+impl From<&File> for File {
+    fn from(file: &File) -> Self {
+        file.clone()
+    }
+}
+
+impl PartialEq for File {
+    fn eq(&self, other: &Self) -> bool {
+        self.path() == other.path() && self.location().ok() == other.location().ok()
+    }
+}
+
+impl Eq for File {}
+
+impl Hash for File {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.path().hash(state);
+    }
+}
+
+/// The same as [`File::path`].
+impl fmt::Display for File {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.path())
+    }
+}
+
+impl fmt::Debug for File {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("File").field(&self.path()).finish()
+    }
+}

@@ -1,0 +1,159 @@
+//! Paths and URLs, taken apart by hand because URL parsers rewrite object keys.
+
+use std::path::{Component, Path, PathBuf};
+
+use crate::{Error, ErrorKind, Result};
+
+/// It has no `Debug`, since a URL may hold a secret.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum Location {
+    Local(PathBuf),
+    /// `bucket` has the form `s3://name`. The key is literal.
+    Object {
+        bucket: String,
+        key: String,
+    },
+    /// An HTTP URL, with any password and query.
+    Web(String),
+}
+
+/// Splits a URL into its scheme and the rest. A path gives `None`.
+pub(super) fn split_scheme(text: &str) -> Option<(String, &str)> {
+    let (scheme, rest) = text.split_once("://")?;
+    let valid = scheme.len() > 1
+        && scheme.starts_with(|c: char| c.is_ascii_alphabetic())
+        && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c));
+    valid.then(|| (scheme.to_ascii_lowercase(), rest))
+}
+
+/// A path or URL without its password and signature.
+pub(super) fn redact(text: &str) -> String {
+    let Some((scheme, mut rest)) = split_scheme(text) else { return text.to_owned() };
+    if let Some((before, query)) = rest.split_once('?') {
+        let query = query.to_ascii_lowercase();
+        if scheme.starts_with("http") || ["sig=", "signature="].iter().any(|s| query.contains(s)) {
+            rest = before;
+        }
+    }
+    let authority = rest.split('/').next().unwrap_or_default();
+    // A secret key can hold a slash, which a bucket's name cannot follow a colon with.
+    let login = authority.split_once(':').is_some_and(|(_, port)| {
+        !authority.starts_with('[') && !authority.contains('@') && port.parse::<u16>().is_err()
+    });
+    let end = if login { rest.find('@') } else { authority.rfind('@') };
+    format!("{scheme}://{}", &rest[end.map_or(0, |at| at + 1)..])
+}
+
+impl Location {
+    pub(super) fn parse(path: &Path) -> Result<Self> {
+        let Some((text, (scheme, rest))) = path.to_str().and_then(|t| Some((t, split_scheme(t)?)))
+        else {
+            return Ok(Self::Local(path.to_owned()));
+        };
+        match scheme.as_str() {
+            "file" => {
+                let url = url::Url::parse(&text.replace('?', "%3F").replace('#', "%23")).ok();
+                url.and_then(|url| url.to_file_path().ok()).map(Self::Local).ok_or_else(|| {
+                    Error::invalid("a file URL takes an absolute path, as in `file:///data/a.bin`")
+                })
+            }
+            "http" | "https" => match url::Url::parse(text) {
+                Ok(url) => Ok(Self::Web(url.into())),
+                Err(error) => Err(Error::invalid(format!("this is not a valid URL: {error}"))),
+            },
+            _ => {
+                let (bucket, key) = rest.split_once('/').unwrap_or((rest, ""));
+                let plain = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);
+                if bucket.is_empty() || !bucket.chars().all(plain) {
+                    return Err(Error::invalid(format!(
+                        "expected `{scheme}://bucket/key`, with only letters, digits, `-`, `.` and \
+                         `_` in the bucket's name: credentials go in the environment or in \
+                         `StorageBuilder::option`"
+                    )));
+                }
+                Ok(Self::Object { bucket: format!("{scheme}://{bucket}"), key: key.to_owned() })
+            }
+        }
+    }
+
+    /// The form that is safe to show.
+    pub(super) fn shown(&self) -> String {
+        match self {
+            Self::Local(path) => path.to_string_lossy().into_owned(),
+            Self::Object { bucket, key } => redact(&format!("{bucket}/{key}")),
+            Self::Web(url) => redact(url),
+        }
+    }
+
+    /// The location whose name is this one's followed by `suffix`.
+    pub(super) fn with_suffix(&self, suffix: &str) -> Self {
+        match self {
+            Self::Local(path) => {
+                let mut path = path.clone().into_os_string();
+                path.push(suffix);
+                Self::Local(path.into())
+            }
+            Self::Object { bucket, key } => {
+                Self::Object { bucket: bucket.clone(), key: format!("{key}{suffix}") }
+            }
+            Self::Web(url) => {
+                let (path, query) = url.split_at(url.find(['?', '#']).unwrap_or(url.len()));
+                Self::Web(format!("{path}{suffix}{query}"))
+            }
+        }
+    }
+
+    /// Resolves a relative path against `root`, and refuses whatever lies outside it.
+    ///
+    /// This looks only at names. Symbolic links are checked when a file is listed or opened.
+    pub(super) fn inside(self, root: &Self) -> Result<Self> {
+        let resolved = match (self, root) {
+            (Self::Local(path), _) if path.components().any(|c| c == Component::ParentDir) => {
+                return Err(outside());
+            }
+            (Self::Local(path), Self::Local(root)) => Self::Local(root.join(path)),
+            (Self::Local(path), Self::Object { bucket, key }) if path.is_relative() => {
+                let key = format!("{}{}", folder(key), path.to_string_lossy());
+                Self::Object { bucket: bucket.clone(), key }
+            }
+            (Self::Local(path), Self::Web(url)) if path.is_relative() => {
+                let (base, query) = url.split_at(url.find('?').unwrap_or(url.len()));
+                let name = path.to_string_lossy().replace('?', "%3F").replace('#', "%23");
+                Self::parse(format!("{}{name}{query}", folder(base)).as_ref())?
+            }
+            (other, _) => other,
+        };
+        let within = match (&resolved, root) {
+            (Self::Local(path), Self::Local(root)) => path.starts_with(root),
+            (Self::Object { bucket, key }, Self::Object { bucket: ours, key: prefix }) => {
+                bucket == ours
+                    && key.starts_with(&folder(prefix))
+                    && !key.split(['/', '\\']).any(|segment| segment == "..")
+            }
+            (Self::Web(url), Self::Web(root)) => {
+                let [path, root] = [url, root].map(|url| url.split('?').next().unwrap_or_default());
+                // Parsing has resolved `..`, but a server may decode an escaped slash first.
+                path.strip_prefix(&folder(root)).is_some_and(|rest| {
+                    !["%2f", "%5c"].iter().any(|slash| rest.to_ascii_lowercase().contains(slash))
+                })
+            }
+            _ => false,
+        };
+        if within { Ok(resolved) } else { Err(outside()) }
+    }
+}
+
+/// A prefix that ends at a whole segment.
+fn folder(prefix: &str) -> String {
+    match prefix.trim_end_matches('/') {
+        "" => String::new(),
+        prefix => format!("{prefix}/"),
+    }
+}
+
+pub(super) fn outside() -> Error {
+    Error::new(
+        ErrorKind::PermissionDenied,
+        "this lies outside the storage's root: use a name below the root, without `..`",
+    )
+}

@@ -1,0 +1,116 @@
+//! Turns a pattern into a sorted list of files, in the same way on every store.
+
+use std::{collections::BTreeMap, path::Path};
+
+use super::{
+    File, Io, Storage,
+    listing::check,
+    location::{Location, redact, split_scheme},
+    pattern::{Glob, expand},
+    remote,
+    walk::walk,
+};
+use crate::{Error, ErrorKind, Result, engine::task};
+
+/// Each wildcard pattern is compiled and tried on every name, so braces may make only so many.
+const MOST_GLOBS: usize = 4096;
+
+/// The work that a pattern asks for.
+#[derive(Default)]
+struct Search {
+    found: Vec<File>,
+    /// Where wildcards were tried, in words.
+    looked: Option<String>,
+    /// Wildcards still to try, by bucket and fixed prefix.
+    remote: BTreeMap<(String, String), Vec<Glob>>,
+}
+
+pub(super) async fn search(storage: &Storage, pattern: &Path) -> Result<Vec<File>> {
+    let itself = storage.file(pattern);
+    let shown = redact(&pattern.to_string_lossy());
+    let blame = |error: Error| if error.file().is_some() { error } else { error.with_file(&shown) };
+    let (owner, pattern) = (storage.clone(), pattern.to_owned());
+    let Search { mut found, mut looked, remote } =
+        task::blocking(move || Search::start(&owner, &pattern)).await?.map_err(blame)?;
+
+    if let ([file], true) = (found.as_slice(), remote.is_empty())
+        && matches!(file.location()?, Location::Object { .. })
+    {
+        return Ok(vec![confirmed(file).await?]);
+    }
+    for ((bucket, _), globs) in remote {
+        let place = remote::list(storage, &bucket, &globs, &mut found).await.map_err(blame)?;
+        looked.get_or_insert(place);
+    }
+    if found.is_empty() {
+        // What looks like a wildcard may be part of a name, as in `scan[1].png`.
+        return confirmed(&itself).await.map(|file| vec![file]).map_err(|_| {
+            let looked = looked.unwrap_or_default();
+            blame(Error::new(
+                ErrorKind::NotFound,
+                format!("no file matches this pattern: {looked}"),
+            ))
+        });
+    }
+    task::blocking(move || {
+        found.sort_by(|a, b| a.path().cmp(b.path()));
+        found.dedup();
+        found
+    })
+    .await
+}
+
+/// The file with its version, as a listing would give it.
+async fn confirmed(file: &File) -> Result<File> {
+    Io::detached().size(file).await?;
+    Ok(File::at(file.storage(), file.location()?.clone(), file.stamp().cloned()))
+}
+
+impl Search {
+    /// Does all that needs no request. It blocks.
+    fn start(storage: &Storage, pattern: &Path) -> Result<Self> {
+        let mut search = Self::default();
+        let Some(text) = pattern.to_str() else {
+            search.found.push(storage.file(pattern));
+            return check(&search.found).map(|()| search);
+        };
+        let is_web = split_scheme(text).is_some_and(|(scheme, _)| scheme.starts_with("http"));
+        let (text, query) = text.split_at(text.find('?').filter(|_| is_web).unwrap_or(text.len()));
+        let mut local = BTreeMap::<_, Vec<_>>::new();
+        let mut globs = 0;
+        for name in expand(text)? {
+            let location = storage.locate(format!("{name}{query}").as_ref())?;
+            let glob = match &location {
+                Location::Local(path) => Glob::parse(&path.to_string_lossy(), storage.root_len())?,
+                Location::Object { key, .. } => Glob::parse(key, storage.root_len())?,
+                Location::Web(_) if name.contains('*') => {
+                    return Err(Error::invalid(
+                        "an HTTP server cannot be listed: use a range such as `{000..127}`, or \
+                         pass the URLs to `from_files`",
+                    ));
+                }
+                Location::Web(_) => None,
+            };
+            globs += usize::from(glob.is_some());
+            match (glob, location) {
+                _ if globs > MOST_GLOBS => {
+                    return Err(Error::invalid(format!(
+                        "the braces stand for more than {MOST_GLOBS} patterns with wildcards: \
+                         replace them with a wildcard"
+                    )));
+                }
+                (None, location) => search.found.push(File::at(storage, location, None)),
+                (Some(glob), Location::Object { bucket, .. }) => {
+                    search.remote.entry((bucket, glob.prefix.clone())).or_default().push(glob);
+                }
+                (Some(glob), _) => local.entry(glob.folder().to_owned()).or_default().push(glob),
+            }
+        }
+        check(&search.found)?;
+        for globs in local.values() {
+            let place = walk(storage, globs, &mut search.found)?;
+            search.looked.get_or_insert(place);
+        }
+        Ok(search)
+    }
+}
