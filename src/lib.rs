@@ -26,7 +26,9 @@ pub use self::{
     error::{BoxError, Error, ErrorKind, Result, ok},
     ext::DatasetExt,
     format::{csv, example, files, jsonl, npy, text, tfrecord, webdataset},
+    ops::batching::{Batch, Buckets, Overlong, Packing, PaddedBatch},
     source::Pass,
+    tensor::{pad_value::PadValue, padding::Padding},
 };
 
 /// What nearly every program needs: `use tensorfeed::prelude::*;`.

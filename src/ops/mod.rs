@@ -1,3 +1,4 @@
 //! One file for each operator.
 
+pub(crate) mod batching;
 pub(crate) mod continued;

@@ -2,6 +2,7 @@
 
 mod items;
 mod range;
+mod slices;
 mod stream;
 
 use std::{

@@ -1,34 +1,38 @@
 //! How elements become batches, and the arrays whose rows differ in length.
+//!
+//! The traits say which types an operator accepts and what it makes of them. Their methods are
+//! hidden and may change: a struct of your own joins through [`collate!`](crate::collate).
 
+mod buffer;
+pub(crate) mod collate;
+mod field;
+mod maps;
+mod packed;
+pub(crate) mod pad_value;
+pub(crate) mod padding;
 mod ragged;
+mod rows;
 mod sparse;
+mod stack;
+mod structs;
+mod tuples;
 
-pub use self::{ragged::Ragged, sparse::Sparse};
+pub use self::{
+    collate::{BatchOf, Collate, CollatePadded, CollateRagged},
+    packed::{Packed, Sequence},
+    ragged::Ragged,
+    rows::{Slices, Unbatch},
+    sparse::Sparse,
+};
+pub(crate) use self::{field::Field, pad_value::PadValue, padding::Padding, rows::FromRow};
 
-use crate::{Error, Result};
-
-/// `shape` filled with `value`, or an error where the sizes, which come from data, are absurd.
-fn filled<T: Clone>(shape: &[usize], value: T) -> Result<ndarray::ArrayD<T>> {
-    let (mut values, len) = reserve(shape)?;
-    values.resize(len, value);
-    ndarray::ArrayD::from_shape_vec(shape, values).map_err(|_| too_large(shape))
-}
-
-/// Room for an array of `shape`, and the number of its values.
-fn reserve<T>(shape: &[usize]) -> Result<(Vec<T>, usize)> {
-    let len = volume(shape).ok_or_else(|| too_large(shape))?;
-    let mut values = Vec::new();
-    values.try_reserve_exact(len).map_err(|_| too_large(shape))?;
-    Ok((values, len))
-}
-
-/// The number of values in an array of `shape`, if ndarray allows that shape.
-fn volume(shape: &[usize]) -> Option<usize> {
-    let spanned = shape.iter().try_fold(1usize, |len, &axis| len.checked_mul(axis.max(1)))?;
-    isize::try_from(spanned).ok()?;
-    Some(if shape.contains(&0) { 0 } else { spanned })
-}
-
-fn too_large(shape: &[usize]) -> Error {
-    Error::bad_element(format!("an array of shape {shape:?} does not fit in memory"))
+/// What `collate!` expands to. Not part of the API.
+#[doc(hidden)]
+pub mod __private {
+    pub use super::{
+        collate::Number,
+        field::Field,
+        rows::FromRow,
+        structs::{copies, rows, weight},
+    };
 }

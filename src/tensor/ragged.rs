@@ -2,9 +2,12 @@
 
 use std::iter::once;
 
-use ndarray::{Array, ArrayD, Dimension};
+use ndarray::{Array, Array1, ArrayD, Dimension};
 
-use super::{filled, volume};
+use super::{
+    BatchOf, Field, Slices, Unbatch,
+    buffer::{filled, into_values, reserve, volume},
+};
 use crate::{Error, Result};
 
 /// Rows of different lengths, stored as one run of values and the places where rows start.
@@ -180,16 +183,131 @@ impl<T, R: IntoIterator<Item = T>> FromIterator<R> for Ragged<T> {
     }
 }
 
-/// An array's values in row-major order, in its own buffer where they already lie so.
-pub(crate) fn into_values<T, D: Dimension>(array: Array<T, D>) -> Vec<T> {
-    if !array.is_standard_layout() {
-        return array.into_iter().collect();
+impl<T: Send + 'static> BatchOf<Vec<T>> for Ragged<T> {
+    fn copies() -> bool {
+        true
     }
-    let len = array.len();
-    let (mut values, offset) = array.into_raw_vec_and_offset();
-    values.drain(..offset.unwrap_or(0));
-    values.truncate(len);
-    values
+
+    fn weight(item: &Vec<T>) -> usize {
+        size_of_val(item.as_slice())
+    }
+
+    fn join(items: Vec<Vec<T>>, field: Field<'_>) -> Result<Self> {
+        let rows = items.into_iter().map(Array::from_vec).collect();
+        <Self as BatchOf<Array1<T>>>::join(rows, field)
+    }
+}
+
+impl<T: Send + 'static, D: Dimension> BatchOf<Array<T, D>> for Ragged<T> {
+    fn copies() -> bool {
+        true
+    }
+
+    fn weight(item: &Array<T, D>) -> usize {
+        item.len() * size_of::<T>()
+    }
+
+    fn join(items: Vec<Array<T, D>>, field: Field<'_>) -> Result<Self> {
+        field.expect_leaf()?;
+        let first = items.first().map_or(&[0][..], |item| item.shape());
+        let Some(inner_shape) = first.get(1..).map(<[usize]>::to_vec) else {
+            return Err(field.bad("an array of shape [] cannot be a row: give it an axis"));
+        };
+        let fits = |item: &Array<T, D>| item.shape().get(1..) == Some(&inner_shape);
+        if let Some(index) = items.iter().position(|item| !fits(item)) {
+            return Err(field.bad(format!(
+                "element 0 of the batch has shape {first:?} and element {index} has shape {:?}, \
+                 but only the first axis may differ: use `padded_batch` or `chunks`",
+                items[index].shape()
+            )));
+        }
+        let mut values = room(items.iter().map(|item| item.len()), field)?;
+        let mut splits = Vec::with_capacity(items.len() + 1);
+        splits.push(0);
+        for item in items {
+            extend_splits(&mut splits, &item.shape()[..1], field)?;
+            values.append(&mut into_values(item));
+        }
+        Ok(Self { values, splits: vec![splits], inner_shape })
+    }
+}
+
+impl<T: Send + 'static> BatchOf<Self> for Ragged<T> {
+    fn copies() -> bool {
+        true
+    }
+
+    fn weight(item: &Self) -> usize {
+        size_of_val(item.values())
+    }
+
+    fn join(items: Vec<Self>, field: Field<'_>) -> Result<Self> {
+        field.expect_leaf()?;
+        let form = |item: &Self| (item.splits.len(), item.inner_shape.clone());
+        let (levels, inner_shape) = items.first().map_or((1, Vec::new()), form);
+        let differs = |item: &Self| item.splits.len() != levels || item.inner_shape != inner_shape;
+        if let Some(index) = items.iter().position(differs) {
+            let (other_levels, other_shape) = form(&items[index]);
+            return Err(field.bad(format!(
+                "element 0 of the batch has {levels} ragged levels over shape {inner_shape:?} and \
+                 element {index} has {other_levels} over {other_shape:?}: use `chunks`"
+            )));
+        }
+        let mut values = room(items.iter().map(|item| item.values.len()), field)?;
+        let mut splits = vec![vec![0]; levels + 1];
+        for mut item in items {
+            extend_splits(&mut splits[0], &[item.len()], field)?;
+            for (joined, own) in splits[1..].iter_mut().zip(&item.splits) {
+                extend_splits(joined, &own[1..], field)?;
+            }
+            values.append(&mut item.values);
+        }
+        Ok(Self { values, splits, inner_shape })
+    }
+}
+
+impl<T: Send + 'static> Unbatch for Ragged<T> {
+    type Row = Vec<T>;
+
+    fn rows_weight(&self) -> usize {
+        size_of_val(self.values())
+    }
+
+    fn count_rows(&self, field: Field<'_>) -> Result<usize> {
+        if self.splits.len() == 1 && self.inner_shape.is_empty() {
+            return Ok(self.len());
+        }
+        Err(field.bad(format!(
+            "a row of {} ragged levels over shape {:?} is no plain `Vec`: use `to_dense` or `rows`",
+            self.splits.len(),
+            self.inner_shape
+        )))
+    }
+
+    fn into_rows(self, _: Field<'_>) -> Result<Vec<Vec<T>>> {
+        let mut values = self.values.into_iter();
+        Ok(lengths(&self.splits[0]).map(|len| values.by_ref().take(len).collect()).collect())
+    }
+}
+
+impl<T: Clone + Send + Sync + 'static> Slices for Ragged<T> {
+    fn copy_row(&self, index: usize, _: Field<'_>) -> Result<Vec<T>> {
+        Ok(self.row(index).to_vec())
+    }
+}
+
+/// Room for the values of all `parts`.
+fn room<T>(parts: impl Iterator<Item = usize>, field: Field<'_>) -> Result<Vec<T>> {
+    reserve(&[parts.fold(0, usize::saturating_add)]).map_err(|error| field.bad(error))
+}
+
+/// Appends rows that have these `ends`, counted from the end of the last row.
+fn extend_splits(splits: &mut Vec<usize>, ends: &[usize], field: Field<'_>) -> Result<()> {
+    let base = splits.last().copied().unwrap_or(0);
+    for &end in ends {
+        splits.push(base.checked_add(end).ok_or_else(|| field.bad("too many rows to count"))?);
+    }
+    Ok(())
 }
 
 fn lengths(splits: &[usize]) -> impl ExactSizeIterator<Item = usize> + '_ {

@@ -1,8 +1,11 @@
 //! Arrays that list only the places that hold a value.
 
-use ndarray::{Array2, ArrayD};
+use ndarray::{Array2, ArrayD, Ix2};
 
-use super::filled;
+use super::{
+    BatchOf, Field, Unbatch,
+    buffer::{filled, reserve, shaped},
+};
 use crate::{Error, Result};
 
 /// An array given as a list of places and the value at each.
@@ -93,5 +96,84 @@ impl<T> Sparse<T> {
             ))),
             None => Ok(dense),
         }
+    }
+}
+
+/// As in TensorFlow, each axis of the batch is as long as the longest among its elements.
+impl<T: Send + 'static> BatchOf<Self> for Sparse<T> {
+    fn copies() -> bool {
+        true
+    }
+
+    fn weight(item: &Self) -> usize {
+        size_of_val(item.values()) + item.indices.len() * size_of::<i64>()
+    }
+
+    fn join(items: Vec<Self>, field: Field<'_>) -> Result<Self> {
+        field.expect_leaf()?;
+        let first = items.first().map_or(&[][..], Self::shape);
+        let mut shape = [&[items.len()], first].concat();
+        for (index, item) in items.iter().enumerate() {
+            if item.shape.len() != first.len() {
+                return Err(field.bad(format!(
+                    "element 0 of the batch has shape {first:?} and element {index} has shape \
+                     {:?}: give them the same number of axes",
+                    item.shape
+                )));
+            }
+            for (longest, &len) in shape[1..].iter_mut().zip(&item.shape) {
+                *longest = len.max(*longest);
+            }
+        }
+        let count = items.iter().map(|item| item.values.len()).sum();
+        let mut values = Vec::with_capacity(count);
+        let mut indices = Vec::with_capacity(count * shape.len());
+        for (row, mut item) in (0..).zip(items) {
+            for index in item.indices.outer_iter() {
+                indices.push(row);
+                indices.extend(index);
+            }
+            values.append(&mut item.values);
+        }
+        Ok(Self { indices: shaped(Ix2(count, shape.len()), indices), values, shape })
+    }
+}
+
+impl<T: Send + 'static> Unbatch for Sparse<T> {
+    type Row = Self;
+
+    fn rows_weight(&self) -> usize {
+        let rows = self.shape.first().copied().unwrap_or(0);
+        rows.saturating_mul(size_of::<Self>()).saturating_add(Self::weight(self))
+    }
+
+    fn count_rows(&self, field: Field<'_>) -> Result<usize> {
+        let Some(&len) = self.shape.first() else {
+            return Err(field.bad("an array of shape [] has no rows: give it an axis"));
+        };
+        let is_inside = |row: i64| usize::try_from(row).is_ok_and(|row| row < len);
+        match self.indices.outer_iter().find(|index| !is_inside(index[0])) {
+            Some(index) => {
+                Err(field.bad(format!("index {index} is outside the shape {:?}", self.shape)))
+            }
+            None => Ok(len),
+        }
+    }
+
+    fn into_rows(self, field: Field<'_>) -> Result<Vec<Self>> {
+        let (len, shape) = (self.shape[0], &self.shape[1..]);
+        let mut parts = reserve(&[len]).map_err(|error| field.bad(error))?;
+        parts.resize_with(len, || (Vec::new(), Vec::new()));
+        for (index, value) in self.indices.outer_iter().zip(self.values) {
+            let (indices, values) = &mut parts[index[0] as usize];
+            indices.extend(index.iter().skip(1));
+            values.push(value);
+        }
+        let rows = parts.into_iter().map(|(indices, values)| Self {
+            indices: shaped(Ix2(values.len(), shape.len()), indices),
+            values,
+            shape: shape.to_vec(),
+        });
+        Ok(rows.collect())
     }
 }
