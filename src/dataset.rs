@@ -243,11 +243,22 @@ impl<T: Send + 'static> Dataset<T> {
 
     #[inline]
     fn poll_item(&mut self, cx: &mut TaskContext<'_>) -> Poll<Result<Option<Result<T>>>> {
-        if self.running().is_none() {
-            *self.running() = Some(self.open()?);
-        }
-        let running = self.running.get_mut().unwrap_or_else(PoisonError::into_inner);
-        let Some(running) = running else { unreachable!("it was just opened") };
+        // A panic drops the stages, so a caller that catches it cannot poll them half updated.
+        let mut running = match self.running().take() {
+            Some(running) => running,
+            None => self.open()?,
+        };
+        let polled = self.poll_running(&mut running, cx);
+        *self.running() = Some(running);
+        polled
+    }
+
+    #[inline]
+    fn poll_running(
+        &mut self,
+        running: &mut Running<T>,
+        cx: &mut TaskContext<'_>,
+    ) -> Poll<Result<Option<Result<T>>>> {
         loop {
             ready!(running.input.poll_fill(cx, &mut running.item, 1))?;
             let Some(item) = running.item.pop() else { return Poll::Ready(Ok(None)) };

@@ -77,6 +77,8 @@ struct Details {
     record: Option<u64>,
     line: Option<u64>,
     offset: Option<u64>,
+    /// Whether a stage of the pipeline that it is in has counted it.
+    claimed: bool,
     replay: Replay,
 }
 
@@ -103,6 +105,7 @@ impl Error {
             record: None,
             line: None,
             offset: None,
+            claimed: false,
             replay: Replay::Consistent,
         }))
     }
@@ -183,13 +186,21 @@ impl Error {
         Self::new(ErrorKind::Checkpoint, message)
     }
 
-    /// The error of a user's closure or stream.
+    /// The error of a user's closure or stream, which may have come from another pipeline.
     pub(crate) fn from_user(error: impl Into<BoxError>) -> Self {
         Self::from(error.into())
+            .edit(|details| (details.claimed, details.replay) = (false, Replay::Consistent))
     }
 
+    /// Says that the error arose in `stage`. One that already names a stage keeps that name.
     pub(crate) fn with_stage(self, stage: &'static str) -> Self {
-        self.edit(|details| details.stage = Some(stage))
+        self.edit(|details| {
+            (details.stage, details.claimed) = (details.stage.or(Some(stage)), true)
+        })
+    }
+
+    pub(crate) fn is_claimed(&self) -> bool {
+        self.0.claimed
     }
 
     pub(crate) fn replay(&self) -> Replay {

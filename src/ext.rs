@@ -1,13 +1,16 @@
 //! The combinators that any fallible stream gains.
 
+use std::hash::Hash;
+
 use futures::{Stream, TryStreamExt};
 
 use crate::{
-    Batch, Buckets, Packing, PaddedBatch,
-    ops::batching,
+    Batch, BoxError, Buckets, Dataset, ElementRng, Error, Interleave, Packing, PaddedBatch,
+    Parallel, Prefetch, Result,
+    ops::{self, batching},
+    source,
     tensor::{BatchOf, Collate, CollatePadded, CollateRagged, Packed, Sequence, Unbatch},
 };
-use crate::{BoxError, Dataset, Result, source};
 
 mod sealed {
     pub trait Sealed<T> {}
@@ -32,6 +35,350 @@ where
 pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
     /// A dataset as it is, or any other stream as a dataset with one pass.
     fn into_dataset(self) -> Dataset<T>;
+
+    /// Folds all the elements into one value, or stops at the first error.
+    ///
+    /// ```
+    /// # use tensorfeed::prelude::*;
+    /// # tensorfeed::__doctest(async {
+    /// assert_eq!(Dataset::range(1..5).reduce(0, |sum, x| sum + x).await?, 10);
+    /// # Ok(()) });
+    /// ```
+    fn reduce<A: Send>(
+        self,
+        initial: A,
+        mut f: impl FnMut(A, T) -> A + Send,
+    ) -> impl Future<Output = Result<A>> + Send {
+        (self.into_dataset())
+            .try_fold(initial, move |sum, element| std::future::ready(Ok(f(sum, element))))
+    }
+
+    /// Calls `stages` on the dataset, so that a piece of pipeline of your own fits into a chain.
+    ///
+    /// ```
+    /// # use tensorfeed::prelude::*;
+    /// # tensorfeed::__doctest(async {
+    /// let evens = |numbers: Dataset<i64>| numbers.filter(|x| x % 2 == 0);
+    /// assert_eq!(Dataset::range(0..5).apply(evens).to_vec().await?, [0, 2, 4]);
+    /// # Ok(()) });
+    /// ```
+    fn apply<R>(self, stages: impl FnOnce(Dataset<T>) -> R) -> R {
+        stages(self.into_dataset())
+    }
+
+    /// As [`map`](Dataset::map), for a closure that can fail. An error takes its element's place,
+    /// and the stream goes on.
+    ///
+    /// ```
+    /// # use tensorfeed::prelude::*;
+    /// # tensorfeed::__doctest(async {
+    /// let mut numbers = Dataset::from_items(["x", "2"]).try_map(|s| s.parse::<u8>());
+    /// assert!(numbers.try_next().await.is_err());
+    /// assert_eq!(numbers.try_next().await?, Some(2));
+    /// # Ok(()) });
+    /// ```
+    fn try_map<U: Send + 'static, E: Into<BoxError>>(
+        self,
+        f: impl Fn(T) -> Result<U, E> + Send + Sync + 'static,
+    ) -> Dataset<U> {
+        ops::map::try_map(self.into_dataset(), f)
+    }
+
+    /// Changes each element on worker threads, in order. `f` may compute or block.
+    ///
+    /// `parallel` is a number of threads, [`Auto`](crate::Auto) or a [`Parallel`]. `Auto` shares the
+    /// cores among the pipeline's maps, and uses up to 64 threads for a closure that mostly waits.
+    /// The stage holds 4 elements for each thread. While the consumer has to wait, that grows to
+    /// about a millisecond of work, and never beyond 1,024.
+    ///
+    /// # Panics
+    /// If the number is 0. A panic in `f` is raised again in the consumer.
+    ///
+    /// ```
+    /// # use tensorfeed::prelude::*;
+    /// # tensorfeed::__doctest(async {
+    /// assert_eq!(Dataset::range(0..4).par_map(Auto, |x| x * x).to_vec().await?, [0, 1, 4, 9]);
+    /// # Ok(()) });
+    /// ```
+    #[doc(alias = "num_parallel_calls")]
+    #[track_caller]
+    fn par_map<U: Send + 'static>(
+        self,
+        parallel: impl Into<Parallel>,
+        f: impl Fn(T) -> U + Send + Sync + 'static,
+    ) -> Dataset<U> {
+        let f = move |(): &mut (), element| Ok(f(element));
+        ops::par_map::par_map(self.into_dataset(), "par_map", parallel.into(), || (), f)
+    }
+
+    /// As [`par_map`](Self::par_map), for a closure that can fail.
+    #[track_caller]
+    fn try_par_map<U: Send + 'static, E: Into<BoxError>>(
+        self,
+        parallel: impl Into<Parallel>,
+        f: impl Fn(T) -> Result<U, E> + Send + Sync + 'static,
+    ) -> Dataset<U> {
+        self.try_par_map_init(parallel, || (), move |(), element| f(element))
+    }
+
+    /// As [`par_map`](Self::par_map), with mutable state for each worker, such as a tokenizer.
+    ///
+    /// `init` runs on a worker when no state is free, and states are kept for later epochs. Which
+    /// state an element meets depends on timing, so the result must not depend on that.
+    ///
+    /// ```
+    /// # use tensorfeed::prelude::*;
+    /// # tensorfeed::__doctest(async {
+    /// let lengths = Dataset::range(8..12).par_map_init(2, String::new, |scratch, x| {
+    ///     scratch.clear();
+    ///     scratch.push_str(&x.to_string());
+    ///     scratch.len()
+    /// });
+    /// assert_eq!(lengths.to_vec().await?, [1, 1, 2, 2]);
+    /// # Ok(()) });
+    /// ```
+    #[track_caller]
+    fn par_map_init<S: Send + 'static, U: Send + 'static>(
+        self,
+        parallel: impl Into<Parallel>,
+        init: impl Fn() -> S + Send + Sync + 'static,
+        f: impl Fn(&mut S, T) -> U + Send + Sync + 'static,
+    ) -> Dataset<U> {
+        let f = move |state: &mut S, element| Ok(f(state, element));
+        ops::par_map::par_map(self.into_dataset(), "par_map", parallel.into(), init, f)
+    }
+
+    /// As [`par_map_init`](Self::par_map_init), for a closure that can fail.
+    #[track_caller]
+    fn try_par_map_init<S: Send + 'static, U: Send + 'static, E: Into<BoxError>>(
+        self,
+        parallel: impl Into<Parallel>,
+        init: impl Fn() -> S + Send + Sync + 'static,
+        f: impl Fn(&mut S, T) -> Result<U, E> + Send + Sync + 'static,
+    ) -> Dataset<U> {
+        let f = move |state: &mut S, element| f(state, element).map_err(Error::from_user);
+        ops::par_map::par_map(self.into_dataset(), "try_par_map", parallel.into(), init, f)
+    }
+
+    /// Runs a future for each element as a task, `parallel` at a time, and yields results in order.
+    ///
+    /// Unlike those of `buffered`, the futures go on while the consumer is busy. The stage holds
+    /// twice `parallel` elements. [`Auto`](crate::Auto) runs from 8 to 256 futures.
+    ///
+    /// # Panics
+    /// If the number is 0. A panic in a future is raised again in the consumer.
+    ///
+    /// ```
+    /// # use tensorfeed::prelude::*;
+    /// # tensorfeed::__doctest(async {
+    /// let doubled = Dataset::range(0..3).map_async(8, |x| async move { tensorfeed::ok(x * 2) });
+    /// assert_eq!(doubled.to_vec().await?, [0, 2, 4]);
+    /// # Ok(()) });
+    /// ```
+    #[track_caller]
+    fn map_async<U, E, F>(
+        self,
+        parallel: impl Into<Parallel>,
+        f: impl Fn(T) -> F + Send + Sync + 'static,
+    ) -> Dataset<U>
+    where
+        U: Send + 'static,
+        E: Into<BoxError>,
+        F: Future<Output = Result<U, E>> + Send + 'static,
+    {
+        ops::map_async::map_async(self.into_dataset(), parallel.into(), f)
+    }
+
+    /// Makes a dataset or a fallible stream of each element, and takes from several in turn, in
+    /// tf.data's order. `cycle` is their number, or an [`Interleave`].
+    ///
+    /// They read ahead concurrently, and the next ones open before they are needed: one for each
+    /// that is near its end, and up to 64 if they are short and slow to start. The inner datasets
+    /// run in this one's epoch, and each draws differently.
+    ///
+    /// # Panics
+    /// If the number is 0.
+    ///
+    /// ```
+    /// # use tensorfeed::prelude::*;
+    /// # tensorfeed::__doctest(async {
+    /// let mixed = Dataset::range(0..3).interleave(2, |x| Dataset::range(10 * x..10 * x + 2));
+    /// assert_eq!(mixed.to_vec().await?, [0, 10, 1, 11, 20, 21]);
+    /// # Ok(()) });
+    /// ```
+    #[track_caller]
+    fn interleave<U: Send + 'static, S: DatasetExt<U>>(
+        self,
+        cycle: impl Into<Interleave>,
+        f: impl Fn(T) -> S + Send + Sync + 'static,
+    ) -> Dataset<U> {
+        ops::interleave::interleave(self.into_dataset(), cycle.into(), f)
+    }
+
+    /// Yields a random item of a sliding buffer, and refills it. Each epoch has another order.
+    ///
+    /// The buffer grows as it fills, so `usize::MAX` shuffles everything. Errors are shuffled too.
+    ///
+    /// # Panics
+    /// If `buffer` is 0.
+    ///
+    /// ```
+    /// # use tensorfeed::prelude::*;
+    /// # tensorfeed::__doctest(async {
+    /// let mut shuffled = Dataset::range(0..100).shuffle(10, 7).to_vec().await?;
+    /// assert!(!shuffled.is_sorted());
+    /// shuffled.sort();
+    /// assert_eq!(shuffled, Vec::from_iter(0..100));
+    /// # Ok(()) });
+    /// ```
+    #[track_caller]
+    fn shuffle(self, buffer: usize, seed: u64) -> Dataset<T> {
+        ops::shuffle::shuffle(self.into_dataset(), buffer, seed)
+    }
+
+    /// Shuffles a whole source with no buffer, by a computed permutation. Each epoch has another.
+    ///
+    /// It needs random access, which in-memory sources, lists of files, indexed TFRecord files and
+    /// `.npy` files have, also after `shard`, `skip` and `take`. On any other input the pass ends
+    /// with an error. A resume reads nothing again.
+    ///
+    /// ```
+    /// # use tensorfeed::prelude::*;
+    /// # tensorfeed::__doctest(async {
+    /// let shuffled = Dataset::range(0..1 << 40).global_shuffle(7).take(9).to_vec().await?;
+    /// assert!(shuffled.iter().all(|&x| x > 1_000_000));
+    /// # Ok(()) });
+    /// ```
+    fn global_shuffle(self, seed: u64) -> Dataset<T> {
+        ops::global_shuffle::global_shuffle(self.into_dataset(), seed)
+    }
+
+    /// Gives each element a random generator of its own, for augmentation.
+    ///
+    /// Its draws follow from the seed, the epoch, the shard and the element's position, so threads
+    /// and resumes do not change them.
+    ///
+    /// ```
+    /// # use tensorfeed::prelude::*;
+    /// # tensorfeed::__doctest(async {
+    /// let noisy = Dataset::range(0..9).with_rng(7).par_map(4, |(x, mut rng)| (x, rng.fraction()));
+    /// assert_eq!(noisy.epoch(0).to_vec().await?, noisy.clone().to_vec().await?);
+    /// assert_ne!(noisy.epoch(0).to_vec().await?, noisy.epoch(1).to_vec().await?);
+    /// # Ok(()) });
+    /// ```
+    #[doc(alias = "random", alias = "random_map")]
+    fn with_rng(self, seed: u64) -> Dataset<(T, ElementRng)> {
+        ops::with_rng::with_rng(self.into_dataset(), seed)
+    }
+
+    /// Runs everything upstream in a task of its own, which keeps up to `depth` items ready.
+    ///
+    /// [`Auto`](crate::Auto) starts at 4, and doubles when a full buffer has run empty: up to 64,
+    /// or up to 1,024 while more than 200,000 items pass each second.
+    ///
+    /// # Panics
+    /// If the number is 0. A panic upstream is raised again in the consumer.
+    ///
+    /// ```
+    /// # use tensorfeed::prelude::*;
+    /// # tensorfeed::__doctest(async {
+    /// assert_eq!(Dataset::range(0..3).prefetch(Auto).to_vec().await?, [0, 1, 2]);
+    /// # Ok(()) });
+    /// ```
+    #[track_caller]
+    fn prefetch(self, depth: impl Into<Prefetch>) -> Dataset<T> {
+        let depth = depth.into();
+        self.into_dataset().then(|input| ops::prefetch::prefetch(input, depth))
+    }
+
+    /// Epochs 0 to `count - 1`, joined. The next epoch's files open before this one's end.
+    ///
+    /// ```
+    /// # use tensorfeed::prelude::*;
+    /// # tensorfeed::__doctest(async {
+    /// assert_eq!(Dataset::range(0..2).repeat(2).to_vec().await?, [0, 1, 0, 1]);
+    /// # Ok(()) });
+    /// ```
+    fn repeat(self, count: usize) -> Dataset<T> {
+        ops::repeat::repeat(self.into_dataset(), Some(count as u64))
+    }
+
+    /// Epochs 0, 1, 2 and so on, joined. It ends only after an epoch with no good element.
+    fn repeat_forever(self) -> Dataset<T> {
+        ops::repeat::repeat(self.into_dataset(), None)
+    }
+
+    /// Every `count`-th item, starting at `index`. The shards together hold each item exactly once.
+    ///
+    /// Random stages before it draw the same on every shard, and those after it differently. A
+    /// source with random access reads only this shard's items. The pass ends with an error if the
+    /// input is unordered, or is fewer files than there are shards.
+    ///
+    /// # Panics
+    /// If `index` is not below `count`.
+    ///
+    /// ```
+    /// # use tensorfeed::prelude::*;
+    /// # tensorfeed::__doctest(async {
+    /// assert_eq!(Dataset::range(0..10).shard(4, 1).to_vec().await?, [1, 5, 9]);
+    /// # Ok(()) });
+    /// ```
+    #[track_caller]
+    fn shard(self, count: usize, index: usize) -> Dataset<T> {
+        ops::shard::shard(self.into_dataset(), count, index)
+    }
+
+    /// Skips bad elements and damaged files. Errors that end a pass still do.
+    ///
+    /// Each is counted in the [stats](Dataset::stats) and logged through `tracing`: the first ten
+    /// of a pass and then ever fewer as warnings, and the rest at debug level.
+    ///
+    /// ```
+    /// # use tensorfeed::prelude::*;
+    /// # tensorfeed::__doctest(async {
+    /// let numbers = Dataset::from_items(["1", "x", "3"]).try_map(|s| s.parse::<u8>());
+    /// assert_eq!(numbers.ignore_errors().to_vec().await?, [1, 3]);
+    /// # Ok(()) });
+    /// ```
+    fn ignore_errors(self) -> Dataset<T> {
+        ops::ignore_errors::ignore_errors(self.into_dataset(), None)
+    }
+
+    /// As [`ignore_errors`](Self::ignore_errors), but one more than `limit` errors end the pass.
+    fn ignore_errors_up_to(self, limit: usize) -> Dataset<T> {
+        ops::ignore_errors::ignore_errors(self.into_dataset(), Some(limit as u64))
+    }
+
+    /// Drops each element that equals an earlier one of the pass.
+    ///
+    /// It keeps a copy of every distinct element, and a resume reads the pass again from its start.
+    ///
+    /// ```
+    /// # use tensorfeed::prelude::*;
+    /// # tensorfeed::__doctest(async {
+    /// assert_eq!(Dataset::from_items([2, 1, 2, 3]).unique().to_vec().await?, [2, 1, 3]);
+    /// # Ok(()) });
+    /// ```
+    fn unique(self) -> Dataset<T>
+    where
+        T: Clone + Eq + Hash,
+    {
+        ops::unique::unique(self.into_dataset())
+    }
+
+    /// Names the version of the closures and in-memory data upstream, which checkpoints cannot
+    /// see. A checkpoint that was saved with another version is refused.
+    ///
+    /// ```
+    /// # use tensorfeed::prelude::*;
+    /// # tensorfeed::__doctest(async {
+    /// let saved = Dataset::range(0..9).map(|x| x + 1).version("1").checkpoint()?;
+    /// assert!(Dataset::range(0..9).map(|x| x + 2).version("2").resume(&saved).await.is_err());
+    /// # Ok(()) });
+    /// ```
+    fn version(self, version: &str) -> Dataset<T> {
+        ops::version::version(self.into_dataset(), version)
+    }
 
     /// All the elements, or the first error.
     fn to_vec(self) -> impl Future<Output = Result<Vec<T>>> + Send + 'static {

@@ -26,14 +26,21 @@ pub use self::{
     error::{BoxError, Error, ErrorKind, Result, ok},
     ext::DatasetExt,
     format::{csv, example, files, jsonl, npy, text, tfrecord, webdataset},
-    ops::batching::{Batch, Buckets, Overlong, Packing, PaddedBatch},
+    ops::{
+        batching::{Batch, Buckets, Overlong, Packing, PaddedBatch},
+        interleave::Interleave,
+        parallel::{Auto, Parallel},
+        prefetch::Prefetch,
+        with_rng::ElementRng,
+        zip::{Zip, zip},
+    },
     source::Pass,
     tensor::{pad_value::PadValue, padding::Padding},
 };
 
 /// What nearly every program needs: `use tensorfeed::prelude::*;`.
 pub mod prelude {
-    pub use crate::{Dataset, DatasetExt};
+    pub use crate::{Auto, Batch, Dataset, DatasetExt, Interleave, Parallel};
 }
 
 /// Runs a documentation example. Not part of the API.

@@ -171,7 +171,7 @@ impl<T> Input<T> {
 
     /// Names this stage in an error that arose here.
     fn claim(&self, error: Error) -> Error {
-        if error.stage().is_some() {
+        if error.is_claimed() {
             return error;
         }
         self.meter.counts.errors.add(1);
@@ -202,7 +202,7 @@ impl<T> Input<T> {
                     out.truncate(index);
                     break;
                 }
-                Err(error) if error.stage().is_some() => continue,
+                Err(error) if error.is_claimed() => continue,
                 Err(error) if known.contains(&position) && !failed_before => {
                     error.clone().with_replay(Replay::Fresh)
                 }

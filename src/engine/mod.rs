@@ -3,6 +3,8 @@
 mod clock;
 mod context;
 mod cursor;
+mod deferred;
+mod each;
 mod input;
 mod machine;
 mod meter;
@@ -11,6 +13,7 @@ mod plan;
 pub(crate) mod random;
 pub(crate) mod task;
 mod track;
+mod tuner;
 mod workers;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -19,12 +22,15 @@ pub(crate) use self::{
     clock::Pace,
     context::{Context, EndSignal},
     cursor::Cursor,
+    deferred::{blocks, deferred},
+    each::each,
     input::{Flow, Input, Items, Polled, Run, disagreement},
     machine::{Machine, Restart, machine},
     meter::{Meter, Role},
     node::{FileId, Files, Node},
     plan::{Opened, Plan, Rows},
     track::{Held, Mark, Marker, Saved, Track},
+    tuner::{TaskTuner, ThreadTuner, Usage, cores},
     workers::Workers,
 };
 pub use node::Cardinality;

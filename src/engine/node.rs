@@ -46,6 +46,11 @@ pub(crate) trait Files: Send + Sync {
     /// Lists the files, and reads whatever else the source needs to know its cardinality.
     fn load(&self) -> BoxFuture<'_, Result<()>>;
 
+    /// As `load`, and also finds each file's size and version where that takes further requests.
+    fn load_versions(&self) -> BoxFuture<'_, Result<()>> {
+        self.load()
+    }
+
     /// The files in order, once they have been listed.
     fn listed(&self) -> Option<Vec<FileId>>;
 }

@@ -20,8 +20,8 @@ pub(crate) struct Plan<T> {
 
 /// A running stage, and the position of the next element that it will yield.
 pub(crate) struct Opened<T> {
-    pub(super) position: u64,
-    pub(super) run: Box<dyn Run<T>>,
+    pub(crate) position: u64,
+    pub(crate) run: Box<dyn Run<T>>,
 }
 
 impl<T> Opened<T> {
@@ -58,6 +58,19 @@ impl<T> Plan<T> {
 }
 
 impl<T: 'static> Plan<T> {
+    /// The same stage with something around its polls. Stats and checkpoints do not see it.
+    pub(crate) fn wrapped<R: Run<T> + 'static>(
+        self,
+        wrap: impl Fn(&Context, Opened<T>) -> R + Send + Sync + 'static,
+    ) -> Self {
+        let open = self.open;
+        let open = move |cx: &Context, start| {
+            let opened = open(cx, start)?;
+            Ok(Opened::at(opened.position, wrap(cx, opened)))
+        };
+        Self { open: Arc::new(open), ..self }
+    }
+
     /// The same stage, in `epoch` whatever epoch it is opened in.
     pub(crate) fn pinned(self, epoch: u64) -> Self {
         let mut node = Node::clone(&self.node);

@@ -1,4 +1,30 @@
-//! One file for each operator.
+//! One file for each operator. Its docs are on its method, here or in `ext.rs`.
 
 pub(crate) mod batching;
+mod chain;
 pub(crate) mod continued;
+mod filter;
+pub(crate) mod global_shuffle;
+pub(crate) mod ignore_errors;
+pub(crate) mod interleave;
+pub(crate) mod map;
+pub(crate) mod map_async;
+pub(crate) mod par_map;
+pub(crate) mod parallel;
+pub(crate) mod prefetch;
+mod remap;
+pub(crate) mod repeat;
+mod scan;
+mod select;
+mod sequence;
+pub(crate) mod shard;
+pub(crate) mod shuffle;
+mod skip;
+mod skip_while;
+mod split;
+mod take;
+mod take_while;
+pub(crate) mod unique;
+pub(crate) mod version;
+pub(crate) mod with_rng;
+pub(crate) mod zip;

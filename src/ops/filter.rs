@@ -1,0 +1,69 @@
+use std::sync::Arc;
+
+use crate::{
+    Dataset,
+    engine::{Items, Machine, Node, Restart, machine},
+};
+
+impl<T: Send + 'static> Dataset<T> {
+    /// Keeps the elements for which `keep` is true. Errors pass through.
+    ///
+    /// ```
+    /// # use tensorfeed::prelude::*;
+    /// # tensorfeed::__doctest(async {
+    /// assert_eq!(Dataset::range(0..5).filter(|x| x % 2 == 0).to_vec().await?, [0, 2, 4]);
+    /// # Ok(()) });
+    /// ```
+    pub fn filter(self, keep: impl Fn(&T) -> bool + Send + Sync + 'static) -> Self {
+        self.sift("filter", move |element| keep(&element).then_some(element))
+    }
+
+    /// Changes each element, and drops it if `f` returns `None`. Errors pass through.
+    ///
+    /// ```
+    /// # use tensorfeed::prelude::*;
+    /// # tensorfeed::__doctest(async {
+    /// let numbers = Dataset::from_items(["1", "x", "3"]).filter_map(|s| s.parse::<u8>().ok());
+    /// assert_eq!(numbers.to_vec().await?, [1, 3]);
+    /// # Ok(()) });
+    /// ```
+    pub fn filter_map<U: Send + 'static>(
+        self,
+        f: impl Fn(T) -> Option<U> + Send + Sync + 'static,
+    ) -> Dataset<U> {
+        self.sift("filter_map", f)
+    }
+
+    fn sift<U: Send + 'static>(
+        self,
+        name: &'static str,
+        f: impl Fn(T) -> Option<U> + Send + Sync + 'static,
+    ) -> Dataset<U> {
+        let f = Arc::new(f);
+        self.then(|input| {
+            let node = Node::new::<U>(name, &[&input.node]).uncounted();
+            machine(node, input, move |_, _| Ok(Filter(f.clone())))
+        })
+    }
+}
+
+struct Filter<F>(Arc<F>);
+
+impl<T, U: Send + 'static, F: Fn(T) -> Option<U> + Send + Sync + 'static> Machine<T> for Filter<F> {
+    type Out = U;
+
+    fn demand(&self, wanted: usize) -> usize {
+        wanted
+    }
+
+    #[inline]
+    fn accept(&mut self, _: u64, element: T, out: &mut Items<U>) {
+        if let Some(kept) = (self.0)(element) {
+            out.push(Ok(kept));
+        }
+    }
+
+    fn restart(&self, read: u64) -> Option<Restart> {
+        Restart::from(read)
+    }
+}

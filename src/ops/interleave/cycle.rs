@@ -1,0 +1,207 @@
+//! The slots of an interleave, visited in turn.
+
+use std::task::{Context as TaskContext, Poll, ready};
+
+use super::{
+    Interleave,
+    supply::{Inner, Supply},
+};
+use crate::{
+    Result,
+    engine::{Flow, Held, Items, Mark, Marker, Polled, Run, disagreement},
+};
+
+/// The words of a mark's state before the keys of the slots, in which 0 is a vacant one.
+const HEADER: usize = 3;
+
+pub(super) struct Cycle<T, U> {
+    options: Interleave,
+    supply: Supply<T, U>,
+    /// Grows to the cycle's length as slots are first visited.
+    slots: Vec<Option<Inner<U>>>,
+    turn: usize,
+    /// The items that the slot has given in this turn.
+    given: usize,
+    /// Whether the input has ended, after which vacant slots are removed.
+    drained: bool,
+    made: u64,
+    marker: Marker,
+    /// The mark whose slots are still being reopened.
+    reopening: Option<Mark>,
+}
+
+impl<T: Send, U: Send + 'static> Run<U> for Cycle<T, U> {
+    fn poll_fill(&mut self, cx: &mut TaskContext<'_>, out: &mut Items<U>, max: usize) -> Polled {
+        self.supply.is_replaying = self.made < self.marker.horizon;
+        if self.reopening.is_some() {
+            return self.poll_reopen(cx).map_ok(|()| Flow::More);
+        }
+        let until_check = self.check()?;
+        let base = out.len();
+        let polled = self.poll_turns(cx, out, max.min(until_check).min(1024));
+        self.made += (out.len() - base) as u64;
+        let is_due = self.marker.is_due();
+        if is_due && !matches!(polled, Poll::Ready(Err(_))) {
+            self.marker.leave(self.mark());
+        }
+        if is_due || polled.is_pending() {
+            let open = self.slots.iter().flatten();
+            let vacant = if self.drained { 0 } else { self.options.cycle - open.clone().count() };
+            self.supply.look_ahead(cx, vacant, open);
+        }
+        polled
+    }
+}
+
+impl<T, U: Send + 'static> Cycle<T, U> {
+    pub(super) fn new(
+        options: Interleave,
+        supply: Supply<T, U>,
+        marker: Marker,
+        mark: Mark,
+    ) -> Self {
+        Self {
+            options,
+            supply,
+            slots: mark.state.iter().skip(HEADER).map(|_| None).collect(),
+            turn: mark.word(0) as usize,
+            given: mark.word(1) as usize,
+            drained: mark.word(2) == 1,
+            made: mark.at,
+            marker,
+            reopening: Some(mark),
+        }
+    }
+
+    #[inline]
+    fn poll_turns(&mut self, cx: &mut TaskContext<'_>, out: &mut Items<U>, max: usize) -> Polled {
+        let full = out.len() + max;
+        let share = max.div_ceil(self.slots.len().max(1));
+        // Turns in a row on which an unordered interleave found nothing ready.
+        let mut idle = 0;
+        let mut ended = 0;
+        while out.len() < full && ended < 16 {
+            if self.slots.get(self.turn).is_none_or(Option::is_none) {
+                match self.poll_vacant(cx)? {
+                    Poll::Ready(()) if self.slots.is_empty() => return Poll::Ready(Ok(Flow::End)),
+                    Poll::Ready(()) => idle = 0,
+                    Poll::Pending => ready!(self.pass_over(&mut idle)),
+                }
+                continue;
+            }
+            let Some(inner) = &mut self.slots[self.turn] else { continue };
+            let polled = match (self.options.block - self.given).min(full - out.len()) {
+                1 => inner.cursor.poll_next(cx, share).map_ok(|item| {
+                    item.map_or(0, |item| {
+                        out.push(item);
+                        1
+                    })
+                }),
+                wanted => inner.cursor.poll_fill(cx, out, wanted),
+            };
+            match polled? {
+                Poll::Pending => {
+                    ready!(self.pass_over(&mut idle));
+                    continue;
+                }
+                Poll::Ready(0) => {
+                    self.slots[self.turn] = None;
+                    self.next_turn();
+                    ended += 1;
+                }
+                Poll::Ready(count) if self.given + count == self.options.block => self.next_turn(),
+                Poll::Ready(count) => self.given += count,
+            }
+            idle = 0;
+        }
+        Poll::Ready(Ok(Flow::More))
+    }
+
+    /// Fills the slot whose turn it is, or removes it if the input has ended.
+    fn poll_vacant(&mut self, cx: &mut TaskContext<'_>) -> Poll<Result<()>> {
+        if self.turn == self.slots.len() {
+            self.slots.push(None);
+        }
+        let inner = if self.drained { None } else { ready!(self.supply.poll_next(cx))? };
+        if inner.is_some() {
+            self.slots[self.turn] = inner;
+        } else {
+            self.drained = true;
+            self.slots.remove(self.turn);
+            self.turn %= self.slots.len().max(1);
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    #[inline]
+    fn next_turn(&mut self) {
+        let length = if self.drained { self.slots.len() } else { self.options.cycle };
+        self.turn = if self.turn + 1 < length { self.turn + 1 } else { 0 };
+        self.given = 0;
+    }
+
+    /// Moves on from a slot that is not ready, if that is allowed and some slot is untried.
+    fn pass_over(&mut self, idle: &mut usize) -> Poll<()> {
+        *idle += 1;
+        if !self.options.unordered || *idle > self.slots.len() {
+            return Poll::Pending;
+        }
+        // While the input keeps one slot waiting, it has nothing for a further one.
+        if self.turn + 1 == self.slots.len() && self.slots[self.turn].is_none() {
+            (self.turn, self.given) = (0, 0);
+        } else {
+            self.next_turn();
+        }
+        Poll::Ready(())
+    }
+
+    fn mark(&self) -> Mark {
+        let taken = self.supply.taken();
+        let open = self.slots.iter().flatten();
+        let oldest = open.clone().map(|inner| inner.key - 1).min().unwrap_or(taken);
+        let inners = open.map(|inner| Held::at(inner.key, inner.cursor.position()));
+        let keys = self.slots.iter().map(|slot| slot.as_ref().map_or(0, |inner| inner.key));
+        let header: [u64; HEADER] = [self.turn as u64, self.given as u64, self.drained.into()];
+        Mark {
+            at: self.made,
+            inputs: [Held { key: 0, from: oldest, read: taken }]
+                .into_iter()
+                .chain(inners)
+                .collect(),
+            next_key: taken + 1,
+            state: header.into_iter().chain(keys).collect(),
+        }
+    }
+
+    /// Reads the input again up to where the mark was left, and reopens what the slots held.
+    fn poll_reopen(&mut self, cx: &mut TaskContext<'_>) -> Poll<Result<()>> {
+        let taken = self.supply.taken();
+        let Some(mark) = self.reopening.as_ref().filter(|mark| taken < mark.input(0).read) else {
+            self.reopening = None;
+            return Poll::Ready(Ok(()));
+        };
+        self.supply.is_replaying = true;
+        let slot = mark.state.iter().skip(HEADER).position(|&key| key == taken + 1);
+        let inner = ready!(self.supply.poll_open(cx, |key| slot.map(|_| mark.input(key).from)));
+        if let Some(slot) = slot {
+            self.slots[slot] = inner;
+        }
+        Poll::Ready(match self.supply.ending() {
+            Some(ending) => ending.clone().and(Err(disagreement("its input ended early"))),
+            None => Ok(()),
+        })
+    }
+
+    /// Compares a replay with the checkpoint's later mark, and returns the distance to that mark.
+    fn check(&mut self) -> Result<usize> {
+        let Some(check) = self.marker.check.take_if(|check| check.at <= self.made) else {
+            let distance = self.marker.check.as_ref().map(|check| check.at - self.made);
+            return Ok(distance.and_then(|n| n.try_into().ok()).unwrap_or(usize::MAX));
+        };
+        let now = self.mark();
+        match check.inputs.iter().all(|held| held.key == 0 || now.input(held.key) == *held) {
+            true => Ok(usize::MAX),
+            false => Err(disagreement("an inner dataset has another length")),
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! `interleave`, and `flat_map` and `flatten`, which are its cycle of one.
+
+mod cycle;
+mod supply;
+
+use std::sync::Arc;
+
+use self::{
+    cycle::Cycle,
+    supply::{Make, Supply},
+};
+use crate::{
+    Dataset, DatasetExt,
+    engine::{Cursor, Node, Opened, Plan},
+};
+
+/// How an [`interleave`](DatasetExt::interleave) takes turns. A number converts to a cycle length.
+///
+/// ```
+/// # use tensorfeed::{Interleave, prelude::*};
+/// # tensorfeed::__doctest(async {
+/// let turns = Interleave::cycle(2).block(2);
+/// let mixed = Dataset::range(1..3).interleave(turns, |x| Dataset::once(x).repeat(3));
+/// assert_eq!(mixed.to_vec().await?, [1, 1, 2, 2, 1, 2]);
+/// # Ok(()) });
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Interleave {
+    cycle: usize,
+    block: usize,
+    unordered: bool,
+}
+
+impl Interleave {
+    /// Reads `length` inner datasets in turn.
+    ///
+    /// # Panics
+    /// If `length` is 0.
+    #[doc(alias = "cycle_length")]
+    #[track_caller]
+    pub fn cycle(length: usize) -> Self {
+        assert!(length > 0, "the cycle length of an interleave must not be 0");
+        Self { cycle: length, block: 1, unordered: false }
+    }
+
+    /// Takes `length` items on each turn. The default is 1.
+    ///
+    /// # Panics
+    /// If `length` is 0.
+    #[doc(alias = "block_length")]
+    #[track_caller]
+    pub fn block(self, length: usize) -> Self {
+        assert!(length > 0, "the block length of an interleave must not be 0");
+        Self { block: length, ..self }
+    }
+
+    /// Passes over an inner dataset that has nothing ready, as `select_all` does. This gives up a
+    /// repeatable order, and with it checkpoints.
+    #[doc(alias = "deterministic")]
+    pub fn unordered(self) -> Self {
+        Self { unordered: true, ..self }
+    }
+}
+
+impl From<usize> for Interleave {
+    #[track_caller]
+    fn from(length: usize) -> Self {
+        Self::cycle(length)
+    }
+}
+
+impl<T: Send + 'static> Dataset<T> {
+    /// All the items of `f(element)` for each element in turn. `f` returns a dataset or any
+    /// fallible stream. The next file opens before the one in hand ends.
+    ///
+    /// ```
+    /// # use tensorfeed::prelude::*;
+    /// # tensorfeed::__doctest(async {
+    /// let counts = Dataset::range(1..4).flat_map(|n| Dataset::range(0..n));
+    /// assert_eq!(counts.to_vec().await?, [0, 0, 1, 0, 1, 2]);
+    /// # Ok(()) });
+    /// ```
+    pub fn flat_map<U: Send + 'static, S: DatasetExt<U>>(
+        self,
+        f: impl Fn(T) -> S + Send + Sync + 'static,
+    ) -> Dataset<U> {
+        let make = Arc::new(move |element| f(element).into_dataset());
+        self.then(|input| plan(input, None, make))
+    }
+
+    /// Joins a dataset of datasets or streams. For a dataset of `Vec`s or arrays, use
+    /// [`unbatch`](DatasetExt::unbatch).
+    pub fn flatten<U: Send + 'static>(self) -> Dataset<U>
+    where
+        T: DatasetExt<U>,
+    {
+        self.flat_map(|inner| inner)
+    }
+}
+
+pub(crate) fn interleave<T: Send + 'static, U: Send + 'static, S: DatasetExt<U>>(
+    input: Dataset<T>,
+    options: Interleave,
+    f: impl Fn(T) -> S + Send + Sync + 'static,
+) -> Dataset<U> {
+    let make = Arc::new(move |element| f(element).into_dataset());
+    input.then(|input| plan(input, Some(options), make))
+}
+
+fn plan<T: Send + 'static, U: Send + 'static>(
+    input: Plan<T>,
+    options: Option<Interleave>,
+    make: Make<T, U>,
+) -> Plan<U> {
+    let node = match options {
+        Some(Interleave { cycle, block, unordered }) => {
+            Node::new::<U>("interleave", &[&input.node])
+                .params(format!("cycle={cycle}, block={block}"))
+                .unordered_if(unordered)
+        }
+        None => Node::new::<U>("flat_map", &[&input.node]),
+    };
+    // What the inner datasets will do is not known yet.
+    let mut node = node.uncounted().fallible_if(true);
+    node.background = true;
+    let spawns = options.is_some();
+    let options = options.unwrap_or(Interleave::cycle(1).block(usize::MAX));
+    Plan::new(node, move |cx, start| {
+        let (marker, mark) = cx.marker(start);
+        let outer = cx.with(|cx| cx.end_signal = None).input(&input, mark.input(0).from);
+        let supply = Supply::new(cx, Cursor::new(outer), make.clone(), spawns);
+        Ok(Opened::at(mark.at, Cycle::new(options, supply, marker, mark)))
+    })
+}

@@ -1,0 +1,28 @@
+use super::sequence::{Parts, sequence};
+use crate::{
+    Cardinality::{Exact, Infinite},
+    Dataset,
+    engine::Node,
+};
+
+/// `None` repeats for ever.
+pub(crate) fn repeat<T: Send + 'static>(input: Dataset<T>, count: Option<u64>) -> Dataset<T> {
+    // A dataset that was resumed in a later epoch goes on from that one.
+    let first = input.outer_epoch();
+    let input = input.into_plan(first);
+    let name = if count.is_some() { "repeat" } else { "repeat_forever" };
+    let params =
+        [count.map(|count| count.to_string()), (first > 0).then(|| format!("from={first}"))];
+    let node = Node::new::<T>(name, &[&input.node])
+        .params(params.into_iter().flatten().collect::<Vec<_>>().join(", "))
+        .count(move |inputs| match (inputs[0], count) {
+            (_, Some(0)) | (Exact(0), _) => Exact(0),
+            (Exact(_), None) => Infinite,
+            (each, _) => each.map(|each| each.checked_mul(count?)),
+        });
+    let span = count.unwrap_or(1 << 32);
+    let epoch = Box::new(move |outer: u64, part| {
+        outer.wrapping_mul(span).wrapping_add(part).wrapping_add(first)
+    });
+    Dataset::from_plan(sequence(node, Parts { plans: vec![input], count, epoch }))
+}

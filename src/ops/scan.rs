@@ -1,0 +1,57 @@
+use std::sync::Arc;
+
+use crate::{
+    Dataset,
+    engine::{Items, Machine, Node, Restart, machine},
+};
+
+impl<T: Send + 'static> Dataset<T> {
+    /// Changes each element with a state that starts each pass as `initial`. Errors pass through.
+    ///
+    /// As in tf.data, every element gives one result: follow it with
+    /// [`take_while`](Self::take_while) to end early. A checkpoint does not hold the state, so a
+    /// resume reads the pass again from its start.
+    ///
+    /// ```
+    /// # use tensorfeed::prelude::*;
+    /// # tensorfeed::__doctest(async {
+    /// let sums = Dataset::range(1..5).scan(0, |sum, x| {
+    ///     *sum += x;
+    ///     *sum
+    /// });
+    /// assert_eq!(sums.to_vec().await?, [1, 3, 6, 10]);
+    /// # Ok(()) });
+    /// ```
+    pub fn scan<S: Clone + Send + Sync + 'static, U: Send + 'static>(
+        self,
+        initial: S,
+        f: impl Fn(&mut S, T) -> U + Send + Sync + 'static,
+    ) -> Dataset<U> {
+        let f = Arc::new(f);
+        self.then(|input| {
+            machine(Node::new::<U>("scan", &[&input.node]), input, move |_, _| {
+                let (f, mut state) = (f.clone(), initial.clone());
+                Ok(Stateful(move |element| Some(f(&mut state, element))))
+            })
+        })
+    }
+}
+
+/// A filter and map whose state only the whole pass can rebuild.
+pub(super) struct Stateful<F>(pub(super) F);
+
+impl<T, U: Send + 'static, F: FnMut(T) -> Option<U> + Send + 'static> Machine<T> for Stateful<F> {
+    type Out = U;
+
+    fn demand(&self, wanted: usize) -> usize {
+        wanted
+    }
+
+    fn accept(&mut self, _: u64, element: T, out: &mut Items<U>) {
+        out.extend((self.0)(element).map(Ok));
+    }
+
+    fn restart(&self, _: u64) -> Option<Restart> {
+        None
+    }
+}
