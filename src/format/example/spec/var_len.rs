@@ -1,0 +1,93 @@
+//! Lists of any length, as sparse arrays.
+
+use std::marker::PhantomData;
+
+use ndarray::Ix2;
+
+use super::{
+    Keys, ListSpec, Spec, Table, dense,
+    flat::{Flat, lengths},
+    sealed::Sealed,
+};
+use crate::{Result, example::Value, tensor::Sparse};
+
+/// A list of any length, as the [`Sparse`] array that TensorFlow gives. A missing one is empty.
+///
+/// Its axes are the batch, if there is one, the step, for a feature list, and the place in the
+/// list. [`RaggedFeature`](super::RaggedFeature) holds the same values in less memory.
+///
+/// ```
+/// use tensorfeed::example::{Example, Schema, VarLen};
+/// use tensorfeed::ndarray::array;
+///
+/// let records = [vec![7, 8], vec![9]].map(|tags| Example::new().with("tags", tags).encode());
+/// let tags = Schema::new(VarLen::<i64>::new("tags")).parse_batch(&records)?;
+/// assert_eq!(tags.indices(), array![[0, 0], [0, 1], [1, 0]]);
+/// assert_eq!((tags.values(), tags.shape()), (&[7, 8, 9][..], &[2, 2][..]));
+/// # tensorfeed::ok(())
+/// ```
+#[doc(alias = "VarLenFeature")]
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct VarLen<T> {
+    key: String,
+    value: PhantomData<T>,
+}
+
+impl<T: Value> VarLen<T> {
+    /// The list under `key`.
+    pub fn new(key: impl Into<String>) -> Self {
+        Self { key: key.into(), value: PhantomData }
+    }
+
+    fn parse(&self, table: &Table<'_>) -> Result<Sparse<T>> {
+        let Flat { values, leaves, records } = Flat::read(table, &self.key, 1)?;
+        let longest = |splits: &[usize]| lengths(splits).max().unwrap_or(0);
+        let (batch, is_list) = (table.input.batch, records.is_some());
+        let shape =
+            [batch.then(|| table.len()), records.as_deref().map(longest), Some(longest(&leaves))];
+        let shape: Vec<_> = shape.into_iter().flatten().collect();
+
+        let mut indices = Vec::with_capacity(values.len() * shape.len());
+        for record in 0..table.len() {
+            let own = records
+                .as_ref()
+                .map_or([record, record + 1], |ends| [ends[record], ends[record + 1]]);
+            for (step, length) in lengths(&leaves[own[0]..=own[1]]).enumerate() {
+                for place in 0..length {
+                    indices.extend(batch.then_some(record as i64));
+                    indices.extend(is_list.then_some(step as i64));
+                    indices.push(place as i64);
+                }
+            }
+        }
+        let indices = dense::array(Ix2(values.len(), shape.len()), indices);
+        Sparse::new(indices, values, shape)
+    }
+}
+
+impl<T> Sealed for VarLen<T> {}
+
+macro_rules! spec {
+    ($($trait:ident),*) => {$(
+        impl<T: Value> $trait for VarLen<T> {
+            type One = Sparse<T>;
+            type Batch = Sparse<T>;
+
+            fn declare(&self, keys: &mut Keys) -> Result<(), String> {
+                keys.insert(&self.key);
+                Ok(())
+            }
+
+            fn one(&self, table: &Table<'_>) -> Result<Self::One> {
+                self.parse(table)
+            }
+
+            fn batch(&self, table: &Table<'_>) -> Result<Self::Batch> {
+                self.parse(table)
+            }
+        }
+    )*};
+}
+
+spec!(Spec, ListSpec);

@@ -1,0 +1,151 @@
+//! The first pass over a batch: where each wanted key lies in each record.
+//!
+//! The second pass fills one array at a time from this table. It thus knows a padded array's size
+//! before writing to it, and the last of two equal keys wins with nothing to undo.
+
+use super::{
+    cell::Cell,
+    encoded::{self, Encoded, FEATURES, Form},
+    keys::{Keys, Predictor},
+    message,
+    value::sealed::Source,
+    wire::{Malformed, Parsed},
+};
+use crate::Result;
+
+/// How many records ahead the first pass asks for memory, and for how much of each.
+const RECORDS_AHEAD: usize = 8;
+const HEAD_BYTES: usize = 512;
+const CACHE_LINE: usize = 64;
+
+/// The records of one call to a parser.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Input<'a> {
+    pub(super) records: &'a [Source<'a>],
+    /// Whether errors should give a place in a batch.
+    pub(super) batch: bool,
+    /// Whether the records are `SequenceExample`s.
+    pub(super) sequence: bool,
+}
+
+/// An [`Encoded`] by its place in the record, at half the size.
+#[derive(Clone, Copy, Debug)]
+struct Slot {
+    start: u32,
+    length: u32,
+    form: Form,
+}
+
+/// One map of every record in a batch.
+#[derive(Debug)]
+pub struct Table<'a> {
+    pub(super) input: Input<'a>,
+    /// The field of the record that holds the map.
+    pub(super) map: u32,
+    keys: &'a Keys,
+    /// A row for each record, with a slot for each key.
+    slots: Vec<Slot>,
+}
+
+impl<'a> Table<'a> {
+    pub(super) fn new(input: Input<'a>, map: u32, keys: &'a Keys) -> Result<Self> {
+        let (records, width) = (input.records, keys.len());
+        let absent = Slot { start: 0, length: 0, form: Form::Absent };
+        let mut slots = vec![absent; records.len() * width];
+        let mut predictor = Predictor::new(keys, records.len());
+        records.iter().take(RECORDS_AHEAD).skip(1).for_each(prefetch_ends);
+        for (index, record) in records.iter().enumerate() {
+            records.get(index + RECORDS_AHEAD).inspect(|ahead| prefetch_ends(ahead));
+            let row = &mut slots[index * width..][..width];
+            if let Err(cause) = locate(record.bytes, map, &mut predictor, row) {
+                return Err(
+                    input.place(index, message::malformed(record.bytes, input.sequence, cause))
+                );
+            }
+        }
+        Ok(Self { input, map, keys, slots })
+    }
+
+    /// The number of records.
+    pub(super) fn len(&self) -> usize {
+        self.input.records.len()
+    }
+
+    pub(super) fn column(&'a self, key: &'a str) -> Column<'a> {
+        let number =
+            self.keys.find(key.as_bytes()).expect("a spec declares the keys that it reads");
+        Column { table: self, key, number }
+    }
+}
+
+#[inline(always)]
+fn locate<'a>(
+    record: &'a [u8],
+    map: u32,
+    predictor: &mut Predictor<'a>,
+    row: &mut [Slot],
+) -> Parsed<()> {
+    u32::try_from(record.len()).map_err(|_| Malformed::Huge)?;
+    let mut place = 0;
+    encoded::each_entry(
+        record,
+        map,
+        #[inline(always)]
+        |entry| {
+            let (key, value) = Encoded::split_entry(entry)?;
+            if let Some(number) = predictor.find(place, key) {
+                let Encoded { form, bytes } = if map == FEATURES { value.narrow() } else { value };
+                let start = bytes.as_ptr().addr() - record.as_ptr().addr();
+                row[number] = Slot { start: start as u32, length: bytes.len() as u32, form };
+            }
+            place += 1;
+            Ok(())
+        },
+    )
+}
+
+/// One key of every record in a batch.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Column<'a> {
+    pub(super) table: &'a Table<'a>,
+    pub(super) key: &'a str,
+    number: usize,
+}
+
+impl Column<'_> {
+    #[inline(always)]
+    pub(super) fn cell(&self, record: usize) -> Cell<'_> {
+        let table = self.table;
+        let Slot { start, length, form } = table.slots[record * table.keys.len() + self.number];
+        let bytes = &table.input.records[record].bytes[start as usize..][..length as usize];
+        Cell { column: self, record, step: None, encoded: Encoded { form, bytes } }
+    }
+
+    #[inline(always)]
+    pub(super) fn cells(&self) -> impl Iterator<Item = Cell<'_>> {
+        (0..self.table.len()).map(
+            #[inline(always)]
+            |record| self.cell(record),
+        )
+    }
+}
+
+/// Shuffled records are cold, and lie where the processor cannot guess. Small features come
+/// before or after a large one, so the two ends hold most of the keys.
+#[inline(always)]
+fn prefetch_ends(record: &Source<'_>) {
+    let head = &record.bytes[..record.bytes.len().min(HEAD_BYTES)];
+    head.iter().step_by(CACHE_LINE).chain(record.bytes.last()).for_each(prefetch);
+}
+
+#[inline(always)]
+fn prefetch(byte: &u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE, and a prefetch has no effect but on the cache.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(byte).cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = byte;
+}

@@ -1,0 +1,162 @@
+//! Runs of packed varints, decoded 64 bytes at a time.
+//!
+//! Reading one varint after another makes each wait for the length of the last. Both decoders
+//! here first find every final byte in a window, after which the values are independent.
+
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+
+use super::wire::{self, Malformed, Parsed};
+
+const WINDOW: usize = 64;
+const HIGH_BITS: u64 = 0x8080_8080_8080_8080;
+
+/// Appends the values of `run`. After an error, `out` may hold some of them.
+#[inline]
+pub(super) fn decode(run: &[u8], out: &mut Vec<i64>) -> Parsed<()> {
+    match *run {
+        // Labels and counts.
+        [low @ 0..=0x7f] => out.push(i64::from(low)),
+        [low @ 0x80..=0xff, high @ 0..=0x7f] => {
+            out.push(i64::from(low & 0x7f) | i64::from(high) << 7)
+        }
+        _ => return decode_long(run, out),
+    }
+    Ok(())
+}
+
+fn decode_long(run: &[u8], out: &mut Vec<i64>) -> Parsed<()> {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(cpu) = avx512::Avx512::detect() {
+        return cpu.decode(run, out);
+    }
+    decode_portable(run, out)
+}
+
+/// The number of values that [`decode`] gives if it succeeds.
+pub(super) fn count(run: &[u8]) -> usize {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(cpu) = avx512::Avx512::detect() {
+        return cpu.count(run);
+    }
+    count_portable(run)
+}
+
+fn count_portable(run: &[u8]) -> usize {
+    let (words, tail) = run.as_chunks();
+    let in_word = |word: &[u8; 8]| {
+        let finals = (!u64::from_le_bytes(*word) & HIGH_BITS) >> 7;
+        (finals.wrapping_mul(0x0101_0101_0101_0101) >> 56) as usize
+    };
+    words.iter().map(in_word).sum::<usize>() + tail.iter().filter(|&&byte| byte < 0x80).count()
+}
+
+fn decode_portable(mut run: &[u8], out: &mut Vec<i64>) -> Parsed<()> {
+    // Eight bytes can be loaded from any start in the window.
+    let mut padded = [0; WINDOW + 8];
+    while !run.is_empty() {
+        let length = run.len().min(WINDOW);
+        let window = run.first_chunk().unwrap_or_else(|| {
+            padded[..length].copy_from_slice(&run[..length]);
+            &padded
+        });
+        let word = |at: usize| u64::from_le_bytes(std::array::from_fn(|i| window[at % WINDOW + i]));
+        let mut finals = (0..WINDOW).step_by(8).fold(0, |finals, at| {
+            finals | ((!word(at) & HIGH_BITS).wrapping_mul(0x0002_0408_1020_4081) >> 56) << at
+        });
+        finals &= u64::MAX >> (WINDOW - length);
+        if finals == 0 {
+            return Err(Malformed::Varint);
+        }
+        let used = WINDOW - finals.leading_zeros() as usize;
+        let (mut start, mut valid) = (0, true);
+        let valid_so_far = &mut valid;
+        out.extend((0..finals.count_ones()).map(move |_| {
+            let (first, last) = (start, finals.trailing_zeros() as usize);
+            finals &= finals - 1;
+            start = last + 1;
+            if last - first < 8 {
+                return squeeze(word(first) & u64::MAX >> (56 - 8 * (last - first))) as i64;
+            }
+            let value = wire::varint(&mut &window[first..]);
+            *valid_so_far &= value.is_ok();
+            value.unwrap_or(0) as i64
+        }));
+        if !valid {
+            return Err(Malformed::Varint);
+        }
+        run = &run[used..];
+    }
+    Ok(())
+}
+
+/// Joins the low seven bits of each byte.
+fn squeeze(word: u64) -> u64 {
+    let word = word & 0x007f_007f_007f_007f | (word & 0x7f00_7f00_7f00_7f00) >> 1;
+    let word = word & 0x0000_3fff_0000_3fff | (word & 0x3fff_0000_3fff_0000) >> 2;
+    word & 0x0fff_ffff | (word >> 32) << 28
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    fn by_prost(mut run: &[u8]) -> Option<Vec<i64>> {
+        let mut values = vec![-7];
+        while !run.is_empty() {
+            values.push(prost::encoding::decode_varint(&mut run).ok()? as i64);
+        }
+        Some(values)
+    }
+
+    /// `decode` and `count` use vector instructions where the processor has them.
+    fn check(run: &[u8]) {
+        let expected = by_prost(run);
+        for decoder in [decode, decode_long, decode_portable] {
+            let mut values = vec![-7];
+            assert_eq!(decoder(run, &mut values).ok().map(|()| values), expected);
+        }
+        let finals = run.iter().filter(|&&byte| byte < 0x80).count();
+        assert_eq!((count(run), count_portable(run)), (finals, finals));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 500,
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn values_of_every_width_match_prost(
+            values in vec((any::<u64>(), 0..64u32), 0..150),
+            least_shift in 0..64u32,
+        ) {
+            let mut run = Vec::new();
+            for (value, shift) in values {
+                prost::encoding::encode_varint(value >> shift.max(least_shift), &mut run);
+            }
+            check(&run);
+            check(&run[..run.len() / 2]);
+        }
+
+        #[test]
+        fn arbitrary_bytes_match_prost(run in vec(any::<u8>(), 0..200)) {
+            check(&run);
+        }
+    }
+
+    #[test]
+    fn long_varints_at_every_place_in_a_window() {
+        for before in 0..=WINDOW + 1 {
+            for continued in [7, 8, 9, 10, 11, 63, 64, 65] {
+                for last in [0, 1, 2, 0x7f, 0x80] {
+                    check(&[vec![5; before], vec![0xff; continued], vec![last]].concat());
+                }
+            }
+        }
+    }
+}
