@@ -17,6 +17,8 @@ pub(super) fn reserve<T>(shape: &[usize]) -> Result<Vec<T>> {
     volume(shape).and_then(|len| values.try_reserve_exact(len).ok()).ok_or_else(|| {
         Error::bad_element(format!("an array of shape {shape:?} does not fit in memory"))
     })?;
+    #[cfg(target_os = "linux")]
+    super::huge_pages::advise(values.spare_capacity_mut());
     Ok(values)
 }
 

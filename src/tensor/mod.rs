@@ -6,6 +6,8 @@
 mod buffer;
 pub(crate) mod collate;
 mod field;
+#[cfg(target_os = "linux")]
+mod huge_pages;
 mod maps;
 mod packed;
 pub(crate) mod pad_value;
