@@ -1,5 +1,7 @@
 //! Cases whose results come from TensorFlow. `ORACLE_CASES=DIR` reads another folder of them.
 
+mod parse;
+
 use std::path::{Path, PathBuf};
 
 fn cases() -> PathBuf {
