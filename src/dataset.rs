@@ -215,6 +215,18 @@ impl<T: Send + 'static> Dataset<T> {
         }
     }
 
+    /// A copy at `position`, which is the present one or the one before.
+    pub(crate) fn rewound(&self, position: u64) -> Self {
+        let saved = self.track.is_some().then(|| self.save(position));
+        self.at(Place { position, ..self.place }, saved)
+    }
+
+    /// The same dataset, opened from now on through a plan with the same stages.
+    #[cfg(feature = "progress")]
+    pub(crate) fn with_plan(self, plan: Plan<T>) -> Self {
+        Self { plan, ..self }
+    }
+
     pub(crate) fn meter(&self) -> &Arc<Meter> {
         self.meter.get_or_init(|| Meter::new(&self.plan.node))
     }
@@ -323,7 +335,7 @@ impl<T> Unpin for Dataset<T> {}
 
 impl<T: Send + 'static> Clone for Dataset<T> {
     fn clone(&self) -> Self {
-        self.at(self.place, self.saved())
+        self.rewound(self.place.position)
     }
 }
 

@@ -1,13 +1,14 @@
 //! The combinators that any fallible stream gains.
 
-use std::hash::Hash;
+use std::{hash::Hash, path::Path};
 
 use futures::{Stream, TryStreamExt};
+use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
     Batch, BoxError, Buckets, Dataset, ElementRng, Error, Interleave, Packing, PaddedBatch,
-    Parallel, Prefetch, Result,
-    ops::{self, batching},
+    Parallel, Prefetch, Result, Window,
+    ops::{self, batching, even::Steps},
     source,
     tensor::{BatchOf, Collate, CollatePadded, CollateRagged, Packed, Sequence, Unbatch},
 };
@@ -364,6 +365,142 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
         T: Clone + Eq + Hash,
     {
         ops::unique::unique(self.into_dataset())
+    }
+
+    /// Sliding windows over the elements. `shape` is a size or a [`Window`].
+    ///
+    /// It holds one window. An error is yielded at once, and takes no place in a window.
+    ///
+    /// # Panics
+    /// If the size is 0.
+    ///
+    /// ```
+    /// # use tensorfeed::{Window, prelude::*};
+    /// # tensorfeed::__doctest(async {
+    /// let windows = Dataset::range(0..4).window(Window::new(3).shift(1).drop_remainder());
+    /// assert_eq!(windows.to_vec().await?, [[0, 1, 2], [1, 2, 3]]);
+    /// # Ok(()) });
+    /// ```
+    #[track_caller]
+    fn window(self, shape: impl Into<Window>) -> Dataset<Vec<T>>
+    where
+        T: Clone,
+    {
+        ops::window::window(self.into_dataset(), shape.into())
+    }
+
+    /// Sorts elements into groups by their key, and yields each group with its key when it has `size`.
+    ///
+    /// The groups that are left at the end come in the order of their keys. It holds one open group
+    /// for each key, and a resume reads again from the oldest of them. An error is yielded at once.
+    ///
+    /// # Panics
+    /// If `size` is 0.
+    ///
+    /// ```
+    /// # use tensorfeed::prelude::*;
+    /// # tensorfeed::__doctest(async {
+    /// let groups = Dataset::range(0..5).group_by_window(2, |x| x % 2).to_vec().await?;
+    /// assert_eq!(groups, [(0, vec![0, 2]), (1, vec![1, 3]), (0, vec![4])]);
+    /// # Ok(()) });
+    /// ```
+    #[track_caller]
+    fn group_by_window<K: Ord + Send + 'static>(
+        self,
+        size: usize,
+        key: impl Fn(&T) -> K + Send + Sync + 'static,
+    ) -> Dataset<(K, Vec<T>)> {
+        ops::group_by_window::group_by_window(self.into_dataset(), size, key)
+    }
+
+    /// Keeps the first whole pass in memory, and serves later epochs and clones from it.
+    ///
+    /// The input is fixed at epoch 0, so shuffle and augment after the cache. A pass that was not
+    /// read from its start to its end, or that had an error in it, is not kept.
+    ///
+    /// ```
+    /// # use tensorfeed::prelude::*;
+    /// # tensorfeed::__doctest(async {
+    /// let once = Dataset::from_stream(futures::stream::iter([1, 2]));
+    /// assert_eq!(once.cache().repeat(2).to_vec().await?, [1, 2, 1, 2]);
+    /// # Ok(()) });
+    /// ```
+    fn cache(self) -> Dataset<T>
+    where
+        T: Clone + Sync,
+    {
+        ops::cache::memory::cache(self.into_dataset())
+    }
+
+    /// As [`cache`](Self::cache), in a checksummed file in a local `folder`, which later runs reuse.
+    ///
+    /// The file is tied to the stages upstream, to the names, sizes and versions of the files that
+    /// they list, and to `version`. Change `version` when anything changes that only a closure or
+    /// memory holds: code, a vocabulary, in-memory items, or paths that were never listed. Pipelines
+    /// and processes can share a folder. Files of other versions stay there until you remove them.
+    ///
+    /// ```
+    /// # use tensorfeed::prelude::*;
+    /// # tensorfeed::__doctest(async {
+    /// # let folder = tempfile::tempdir()?;
+    /// let squares = Dataset::range(0..3).map(|x| x * x).cache_on_disk(&folder, "squares 1");
+    /// assert_eq!(squares.repeat(2).to_vec().await?, [0, 1, 4, 0, 1, 4]);
+    /// # Ok(()) });
+    /// ```
+    #[doc(alias = "snapshot")]
+    fn cache_on_disk(self, folder: impl AsRef<Path>, version: &str) -> Dataset<T>
+    where
+        T: Serialize + DeserializeOwned,
+    {
+        ops::cache::on_disk::cache_on_disk(self.into_dataset(), folder.as_ref(), version)
+    }
+
+    /// Gives every rank as many good elements as the smallest [shard](Self::shard) has, by dropping
+    /// the rest. The cardinality must be exact, or the pass ends with an error.
+    ///
+    /// A rank that errors leave short repeats its first elements, and logs a warning.
+    ///
+    /// ```
+    /// # use tensorfeed::prelude::*;
+    /// # tensorfeed::__doctest(async {
+    /// assert_eq!(Dataset::range(0..10).shard(4, 0).drop_to_even().to_vec().await?, [0, 4]);
+    /// # Ok(()) });
+    /// ```
+    fn drop_to_even(self) -> Dataset<T> {
+        ops::even::even(self.into_dataset(), Steps::Fewest, |element, _| element)
+    }
+
+    /// Gives every rank as many good elements as the largest [shard](Self::shard) has, each with a
+    /// mask that is false for filler. The cardinality must be exact, or the pass ends with an error.
+    ///
+    /// Filler is the rank's first elements, read again, so a rank needs at least one. It also makes
+    /// up for bad elements.
+    ///
+    /// ```
+    /// # use tensorfeed::prelude::*;
+    /// # tensorfeed::__doctest(async {
+    /// let padded = Dataset::range(0..10).shard(4, 3).pad_to_even().to_vec().await?;
+    /// assert_eq!(padded, [(3, true), (7, true), (3, false)]);
+    /// # Ok(()) });
+    /// ```
+    fn pad_to_even(self) -> Dataset<(T, bool)> {
+        ops::even::even(self.into_dataset(), Steps::Most, |element, mask| (element, mask))
+    }
+
+    /// As [`pad_to_even`](Self::pad_to_even), to a count that you know. A pass with more elements
+    /// than that ends with an error.
+    fn pad_to(self, count: usize) -> Dataset<(T, bool)> {
+        let steps = Steps::Exactly(count as u64);
+        ops::even::even(self.into_dataset(), steps, |element, mask| (element, mask))
+    }
+
+    /// Shows a progress bar for each pass on standard error, if that is a terminal.
+    ///
+    /// It has a length and a time left when the cardinality is exact. It is not a stage, so a
+    /// checkpoint fits with or without it. On a partly read dataset it shows from the next pass on.
+    #[cfg(feature = "progress")]
+    fn with_progress(self, label: &str) -> Dataset<T> {
+        ops::progress::with_progress(self.into_dataset(), label)
     }
 
     /// Names the version of the closures and in-memory data upstream, which checkpoints cannot

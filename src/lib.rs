@@ -1,14 +1,17 @@
 //! Input pipelines for training loops.
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
+mod blocking;
 mod checkpoint;
 mod dataset;
+mod distributed;
 mod engine;
 mod error;
 mod ext;
 mod format;
 mod ops;
 mod source;
+mod stats;
 pub mod storage;
 pub mod tensor;
 
@@ -20,8 +23,10 @@ pub use self::format::image;
 #[cfg(feature = "parquet")]
 pub use self::format::parquet;
 pub use self::{
+    blocking::BlockingIter,
     checkpoint::Checkpoint,
     dataset::Dataset,
+    distributed::{Lanes, Rank},
     engine::Cardinality,
     error::{BoxError, Error, ErrorKind, Result, ok},
     ext::DatasetExt,
@@ -29,12 +34,15 @@ pub use self::{
     ops::{
         batching::{Batch, Buckets, Overlong, Packing, PaddedBatch},
         interleave::Interleave,
+        mix::{Choices, Sampling},
         parallel::{Auto, Parallel},
         prefetch::Prefetch,
+        window::Window,
         with_rng::ElementRng,
         zip::{Zip, zip},
     },
     source::Pass,
+    stats::{Bottleneck, BottleneckKind, Monitor, StageStats, Stats},
     tensor::{pad_value::PadValue, padding::Padding},
 };
 

@@ -73,7 +73,7 @@ impl Mark {
         self.inputs.iter().find(|held| held.key == key).copied()
     }
 
-    fn has_finished(&self, key: u64) -> bool {
+    pub(crate) fn has_finished(&self, key: u64) -> bool {
         key < self.next_key && self.find(key).is_none()
     }
 }

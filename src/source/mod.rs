@@ -30,7 +30,7 @@ pub(crate) fn table<T: Send + 'static>(
         .with_gather(move |_, wanted| Ok(Box::new(rows(wanted, gathered.clone()))))
 }
 
-fn rows<T>(
+pub(crate) fn rows<T>(
     mut wanted: impl Iterator<Item = u64> + Send,
     row: Arc<impl Fn(u64) -> Result<T> + Send + Sync>,
 ) -> impl Run<T> {

@@ -1,7 +1,9 @@
 //! Every operator through the shared checker.
 
+use std::cell::Cell;
+
 use futures::stream;
-use tensorfeed::{ok, prelude::*};
+use tensorfeed::{Choices, Window, ok, prelude::*};
 
 use crate::checker::check;
 
@@ -11,6 +13,17 @@ fn inner(x: i64) -> Dataset<i64> {
 
 fn flaky_inner(x: i64) -> Dataset<i64> {
     inner(x).try_map(|y| if y % 7 == 0 { Err("planted") } else { Ok(y) })
+}
+
+#[tokio::test]
+async fn cache_on_disk() {
+    // The checker's sources differ only in their closures, so each pipeline gets its own folder.
+    let (folder, built) = (tempfile::tempdir().unwrap(), Cell::new(0));
+    check(|d| {
+        d.cache_on_disk(folder.path().join(built.replace(built.get() + 1).to_string()), "1")
+            .repeat(2)
+    })
+    .await;
 }
 
 macro_rules! checked {
@@ -64,5 +77,18 @@ checked! {
     interleave_wide: |d| d.interleave(usize::MAX, inner);
     interleave_ahead: |d| d.interleave(2, |x| inner(x).prefetch(1));
     interleave_streams: |d| d.interleave(2, |x| stream::iter((0..x % 3).map(ok)));
+    window: |d| d.window(Window::new(3).shift(2).stride(2));
+    window_with_gaps: |d| d.window(Window::new(2).shift(5).drop_remainder());
+    group_by_window: |d| d.group_by_window(3, |x| x * x % 5);
+    cache: |d| d.cache().repeat(2);
+    choose: |d| Dataset::choose_from_datasets([d, inner(7)], Dataset::from_items([0, 1, 0]).repeat(9));
+    choose_all: |d| {
+        let choices = Choices::new(d.map(|x| x as usize % 2)).stop_on_empty(false);
+        Dataset::choose_from_datasets([inner(2), flaky_inner(7)], choices)
+    };
+    sample: |d| Dataset::sample_from_datasets([(d, 2.0), (inner(7).prefetch(1), 1.0)], 1);
+    pad_to_even: |d| d.shard(4, 3).pad_to_even();
+    drop_to_even: |d| d.shard(3, 0).ignore_errors().drop_to_even();
+    pad_to: |d| d.take(4).pad_to(11);
     version: |d| d.version("1");
 }

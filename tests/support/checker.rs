@@ -59,13 +59,15 @@ fn sequential() -> Dataset<i64> {
 
 /// The numbers, each after a `Pending`. A running pass holds a copy of `token`.
 fn hesitant(token: Arc<()>) -> Dataset<i64> {
-    Dataset::from_fn(move |_| {
+    let pauses = Dataset::from_fn(move |_| {
         let token = token.clone();
-        stream::iter(0..LEN).then(move |x| {
+        stream::repeat(()).then(move |()| {
             let _held = &token;
-            yield_now().map(move |()| x)
+            yield_now()
         })
-    })
+    });
+    // `pad_to` adds nothing here but the cardinality, which some operators need.
+    pauses.zip(Dataset::range(0..LEN)).map(|((), x)| x).pad_to(LEN as usize).map(|(x, _)| x)
 }
 
 fn failing(position: i64, kind: ErrorKind, mended: Arc<AtomicBool>) -> Dataset<i64> {

@@ -1,0 +1,7 @@
+//! Jobs that run on several ranks.
+
+mod lanes;
+mod merge;
+mod rank;
+
+pub use self::{lanes::Lanes, rank::Rank};

@@ -1,0 +1,86 @@
+use std::{
+    cell::Cell,
+    collections::{BTreeMap, BTreeSet, btree_map::Entry},
+    sync::Arc,
+};
+
+use crate::{
+    Dataset, Result,
+    engine::{Items, Machine, Node, Restart, machine},
+};
+
+#[track_caller]
+pub(crate) fn group_by_window<T: Send + 'static, K: Ord + Send + 'static>(
+    input: Dataset<T>,
+    size: usize,
+    key: impl Fn(&T) -> K + Send + Sync + 'static,
+) -> Dataset<(K, Vec<T>)> {
+    assert!(size > 0, "the size of a group must not be 0");
+    let key = Arc::new(key);
+    input.then(|input| {
+        let node = Node::new::<(K, Vec<T>)>("group_by_window", &[&input.node]);
+        machine(node.params(size.to_string()).uncounted(), input, move |_, mark| {
+            Ok(Grouper {
+                size,
+                key: key.clone(),
+                groups: BTreeMap::new(),
+                starts: mark.state.iter().copied().collect(),
+                refill_to: mark.input(0).read,
+                marked: mark.input(0).read.into(),
+            })
+        })
+    })
+}
+
+struct Grouper<T, K, F> {
+    size: usize,
+    key: Arc<F>,
+    /// Each open group, with the position of its first element.
+    groups: BTreeMap<K, (u64, Vec<T>)>,
+    /// Where the groups that were open at the mark began. Below `refill_to`, no other group is wanted.
+    starts: BTreeSet<u64>,
+    refill_to: u64,
+    marked: Cell<u64>,
+}
+
+impl<T, K, F> Machine<T> for Grouper<T, K, F>
+where
+    T: Send + 'static,
+    K: Ord + Send + 'static,
+    F: Fn(&T) -> K + Send + Sync + 'static,
+{
+    type Out = (K, Vec<T>);
+
+    fn demand(&self, wanted: usize) -> usize {
+        wanted
+    }
+
+    fn accept(&mut self, index: u64, element: T, out: &mut Items<Self::Out>) {
+        let mut group = match self.groups.entry((self.key)(&element)) {
+            Entry::Occupied(group) => group,
+            Entry::Vacant(_) if index < self.refill_to && !self.starts.contains(&index) => return,
+            Entry::Vacant(place) => place.insert_entry((index, Vec::new())),
+        };
+        group.get_mut().1.push(element);
+        if group.get().1.len() == self.size {
+            let (key, (_, elements)) = group.remove_entry();
+            out.push(Ok((key, elements)));
+        }
+    }
+
+    fn finish(&mut self, _: u64, out: &mut Items<Self::Out>) -> Result<()> {
+        let groups = std::mem::take(&mut self.groups).into_iter();
+        out.extend(groups.map(|(key, (_, elements))| Ok((key, elements))));
+        Ok(())
+    }
+
+    fn restart(&self, read: u64) -> Option<Restart> {
+        // A mark visits every group, so it is left only once in as many elements.
+        if read - self.marked.get() < self.groups.len() as u64 {
+            return None;
+        }
+        self.marked.set(read);
+        let state: Vec<_> = self.groups.values().map(|(start, _)| *start).collect();
+        Some(Restart { from: state.iter().copied().fold(read, u64::min), state })
+    }
+}

@@ -1,0 +1,239 @@
+//! Where a pipeline's time goes.
+
+mod bottleneck;
+mod display;
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use serde::Serialize;
+
+pub use self::bottleneck::{Bottleneck, BottleneckKind};
+use crate::{
+    Dataset,
+    engine::{Meter, Role},
+};
+
+impl<T: Send + 'static> Dataset<T> {
+    /// What each stage has done so far, and what holds the pipeline back. Print it to see a tree.
+    ///
+    /// The counters are always on, and are shared with this dataset's clones and epochs.
+    ///
+    /// ```
+    /// # use tensorfeed::prelude::*;
+    /// # tensorfeed::__doctest(async {
+    /// let mut batches = Dataset::range(0..10).batch(4);
+    /// while batches.try_next().await?.is_some() {}
+    /// let stats = batches.stats();
+    /// assert_eq!(stats.root().elements(), 3);
+    /// assert_eq!(stats.find("range").map(|stage| stage.elements()), Some(10));
+    /// println!("{stats}");
+    /// # Ok(()) });
+    /// ```
+    pub fn stats(&self) -> Stats {
+        self.monitor().stats()
+    }
+
+    /// A handle that reads this dataset's [`stats`](Self::stats) from another task or thread. Take
+    /// it after the last stage has been added. It does not keep the pipeline running.
+    pub fn monitor(&self) -> Monitor {
+        Monitor(self.meter().clone())
+    }
+}
+
+/// Reads a dataset's stats while something else reads the dataset. See [`Dataset::monitor`].
+#[derive(Clone)]
+pub struct Monitor(Arc<Meter>);
+
+impl Monitor {
+    /// The stats at this moment.
+    pub fn stats(&self) -> Stats {
+        let root = StageStats::of(&self.0);
+        let (elapsed, waited) = (root.elapsed, root.delay().min(root.elapsed));
+        Stats { elapsed, waited, bottleneck: Bottleneck::of(&root), root }
+    }
+}
+
+impl fmt::Debug for Monitor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Monitor").finish_non_exhaustive()
+    }
+}
+
+/// The counters of a pipeline at one moment. `Display` gives a tree, and serde gives the data.
+#[derive(Clone, Debug, Serialize)]
+pub struct Stats {
+    #[serde(rename = "elapsed_seconds", serialize_with = "seconds")]
+    elapsed: Duration,
+    #[serde(rename = "waited_seconds", serialize_with = "seconds")]
+    waited: Duration,
+    bottleneck: Option<Bottleneck>,
+    root: StageStats,
+}
+
+impl Stats {
+    /// The time from the consumer's first poll of a pass to its latest, over all passes.
+    pub fn elapsed(&self) -> Duration {
+        self.elapsed
+    }
+
+    /// The part of [`elapsed`](Self::elapsed) in which the consumer was waiting for an item.
+    pub fn waited(&self) -> Duration {
+        self.waited
+    }
+
+    /// What holds the pipeline back, or `None` before the first item.
+    pub fn bottleneck(&self) -> Option<&Bottleneck> {
+        self.bottleneck.as_ref()
+    }
+
+    /// The last stage.
+    pub fn root(&self) -> &StageStats {
+        &self.root
+    }
+
+    /// Every stage that has been opened, each before its inputs.
+    pub fn stages(&self) -> impl Iterator<Item = &StageStats> {
+        let mut pending = vec![&self.root];
+        std::iter::from_fn(move || {
+            let stage = pending.pop()?;
+            pending.extend(stage.inputs.iter().rev());
+            Some(stage)
+        })
+    }
+
+    /// The stage with this name that is nearest to the consumer.
+    pub fn find(&self, name: &str) -> Option<&StageStats> {
+        self.stages().find(|stage| stage.name == name)
+    }
+
+    /// The errors that all `ignore_errors` stages have skipped.
+    pub fn skipped(&self) -> u64 {
+        self.stages().map(StageStats::skipped).sum()
+    }
+}
+
+/// The counters of one stage. The inner datasets of an `interleave` add up as one input.
+///
+/// Very short polls are timed by sampling, so the times of cheap stages are estimates.
+#[derive(Clone, Debug, Serialize)]
+pub struct StageStats {
+    name: &'static str,
+    elements: u64,
+    errors: u64,
+    skipped: u64,
+    bytes: u64,
+    #[serde(rename = "own_seconds", serialize_with = "seconds")]
+    own_time: Duration,
+    #[serde(rename = "waiting_seconds", serialize_with = "seconds")]
+    waiting: Duration,
+    buffered: u64,
+    capacity: Option<u64>,
+    parallelism: Option<u64>,
+    inputs: Vec<StageStats>,
+    #[serde(skip)]
+    role: Role,
+    #[serde(skip)]
+    polling: Duration,
+    #[serde(skip)]
+    working: Duration,
+    #[serde(skip)]
+    elapsed: Duration,
+}
+
+fn seconds<S: serde::Serializer>(time: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_f64(time.as_secs_f64())
+}
+
+impl StageStats {
+    /// The method or reader that made the stage, such as `par_map`.
+    pub fn name(&self) -> &str {
+        self.name
+    }
+
+    /// The items that it has yielded, errors included.
+    pub fn elements(&self) -> u64 {
+        self.elements
+    }
+
+    /// The errors that arose in it.
+    pub fn errors(&self) -> u64 {
+        self.errors
+    }
+
+    /// The errors that it has skipped.
+    pub fn skipped(&self) -> u64 {
+        self.skipped
+    }
+
+    /// The bytes that it has read from storage.
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    /// The time of its own work, on the polling task and on all its workers, without its inputs'.
+    pub fn own_time(&self) -> Duration {
+        self.own_time
+    }
+
+    /// The part of [`own_time`](Self::own_time) that ran on workers, and so can use more cores.
+    pub fn worker_time(&self) -> Duration {
+        self.working
+    }
+
+    /// The time from a poll that found it with nothing ready to the next poll.
+    pub fn waiting(&self) -> Duration {
+        self.waiting
+    }
+
+    /// The items in its buffer.
+    pub fn buffered(&self) -> u64 {
+        self.buffered
+    }
+
+    /// The size of its buffer, if it has one.
+    pub fn capacity(&self) -> Option<u64> {
+        self.capacity
+    }
+
+    /// Its threads, futures or open inputs, as given or as `Auto` has chosen, if it has any.
+    pub fn parallelism(&self) -> Option<u64> {
+        self.parallelism
+    }
+
+    /// The stages that it reads.
+    pub fn inputs(&self) -> &[Self] {
+        &self.inputs
+    }
+
+    fn of(meter: &Meter) -> Self {
+        let counts = &meter.counts;
+        let inputs: Vec<_> = meter.inputs().iter().map(|input| Self::of(input)).collect();
+        let (polling, working) = (counts.polling.time(), counts.working.time());
+        let nested = match meter.role {
+            Role::Prefetch => Duration::ZERO,
+            _ => inputs.iter().map(|input| input.polling).sum(),
+        };
+        Self {
+            name: meter.name,
+            elements: counts.elements.get(),
+            errors: counts.errors.get(),
+            skipped: counts.skipped.get(),
+            bytes: counts.bytes.get(),
+            own_time: polling.saturating_sub(nested) + working,
+            waiting: counts.waiting.time(),
+            buffered: counts.buffered.get(),
+            capacity: Some(counts.capacity.get()).filter(|&n| n > 0),
+            parallelism: Some(counts.parallelism.get()).filter(|&n| n > 0),
+            inputs,
+            role: meter.role,
+            polling,
+            working,
+            elapsed: counts.span.time(),
+        }
+    }
+
+    /// How long the stage after this one has been kept by it.
+    fn delay(&self) -> Duration {
+        self.polling + self.waiting
+    }
+}
