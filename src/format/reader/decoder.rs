@@ -1,6 +1,8 @@
 //! What a file format implements. A decoder does no I/O, so it gets every store, compression and
 //! resume from the driver.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 
 use crate::{Error, Result, engine::Items};
@@ -12,8 +14,8 @@ pub(crate) trait Decoder: Send + 'static {
     /// Decodes from the front of `window` until `out` is full or the bytes run out, and returns
     /// the number of bytes used. The next window starts right after those.
     ///
-    /// A call that uses no byte and emits nothing asks for more: the next window is longer, up to
-    /// twice as long, so scanning an unfinished record again is cheap. The decoder must enforce
+    /// A call that uses no byte and emits nothing asks for more: the next window is longer, and
+    /// a long one grows by half, so scanning an unfinished record again is cheap. The decoder must enforce
     /// its own limit on that growth. If the window is the last, such a call ends the file, and
     /// bytes left unused are reported as a file cut short.
     ///
@@ -39,6 +41,11 @@ pub(crate) trait Decoder: Send + 'static {
     fn is_plain(&self, _head: &[u8]) -> bool {
         false
     }
+
+    /// Lets a format whose files can start with any bytes say how to turn decompression off.
+    fn explain_compression(&self, error: Error) -> Error {
+        error
+    }
 }
 
 /// The bytes that a decoder has not used yet, after any decompression.
@@ -58,9 +65,29 @@ pub(crate) struct Sink<T> {
     /// The number of the first of `items` in the file.
     pub(super) first: u64,
     pub(super) room: usize,
+    file: Arc<str>,
 }
 
 impl<T> Sink<T> {
+    pub(super) fn new(file: Arc<str>, room: usize) -> Self {
+        Self { items: Vec::new(), first: 0, room, file }
+    }
+
+    /// Hands over the items so far.
+    pub(super) fn take(&mut self) -> Items<T> {
+        if self.items.is_empty() {
+            return Vec::new();
+        }
+        self.first = self.record();
+        let next = Vec::with_capacity(self.items.len() * 9 / 8);
+        std::mem::replace(&mut self.items, next)
+    }
+
+    /// The name of the file, for items that report errors of their own later.
+    pub(crate) fn file(&self) -> &Arc<str> {
+        &self.file
+    }
+
     /// Whether the decoder should return, at the next place where it can.
     #[inline]
     pub(crate) fn is_full(&self) -> bool {
@@ -81,12 +108,41 @@ impl<T> Sink<T> {
     /// Emits a bad element, after which the file goes on. The driver adds the place, as for `Err`.
     #[cold]
     pub(crate) fn push_error(&mut self, error: Error) {
-        self.items.push(Err(error));
+        let placed = error.record().is_some() || error.line().is_some();
+        let error = if placed { error } else { error.with_record(self.record()) };
+        self.items.push(Err(error.with_file(&*self.file)));
     }
 
     /// Copies a record out of the window, so that whoever holds it keeps no block alive.
     #[inline]
     pub(crate) fn copy(&mut self, record: &[u8]) -> Bytes {
         Bytes::copy_from_slice(record)
+    }
+}
+
+/// How many short records share one allocation. With one each, freed on another thread, a shuffle
+/// and batch took twice as long, and larger groups gained little more. A shuffle keeps
+/// 1 + 1/2 + 1/3 times the size of its records alive.
+pub(crate) const GROUP: usize = 3;
+/// Records that are longer than this on average gain nothing from sharing.
+const SHORT: usize = 1024;
+
+impl Sink<Bytes> {
+    /// Emits copies of `records`. Much faster than `copy` for short ones, given [`GROUP`] or more.
+    #[inline]
+    pub(crate) fn push_copies(&mut self, records: &[&[u8]]) {
+        for group in records.chunks(GROUP) {
+            let len: usize = group.iter().map(|record| record.len()).sum();
+            match group {
+                [rest @ .., _] if len <= GROUP * SHORT => {
+                    let mut joined = Bytes::from(group.concat());
+                    for record in rest {
+                        self.push(joined.split_to(record.len()));
+                    }
+                    self.push(joined);
+                }
+                _ => group.iter().for_each(|record| self.push(Bytes::copy_from_slice(record))),
+            }
+        }
     }
 }

@@ -1,6 +1,32 @@
-//! The reader that every streaming format shares.
-#![allow(dead_code, unused_imports)]
+//! The reader that every format shares.
+//!
+//! Blocks from storage go through an `Unpacker`, which decompresses them, and a `Buffer`, which
+//! joins them, to a format's [`Decoder`]. A `Pump` ties those together and does no I/O. `stream`
+//! runs a pump in the `background` and hands its chunks to the consumer through a bounded `queue`.
+//! Formats with random access use `gather` instead.
 
+mod background;
+mod buffer;
+mod compression;
 mod decoder;
+mod gather;
+#[cfg(test)]
+pub(crate) mod harness;
+mod inflater;
+mod pump;
+mod queue;
+mod stream;
+#[cfg(test)]
+mod tests;
+mod unpacker;
 
-pub(crate) use self::decoder::{Decoder, Sink, Window};
+pub use self::compression::Compression;
+#[cfg(any(test, fuzzing))]
+pub(crate) use self::pump::decode_all;
+pub(crate) use self::{
+    compression::HEAD,
+    decoder::{Decoder, GROUP, Sink, Window},
+    gather::{Span, Table, gather},
+    pump::decode_bytes,
+    stream::{plan, read},
+};

@@ -1,0 +1,197 @@
+//! Runs a decoder over the blocks of one file. It does no I/O and never waits.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::{
+    Decoder, Sink, Window,
+    buffer::Buffer,
+    unpacker::{Piece, Unpacker},
+};
+use crate::{Error, Result, engine::Items};
+
+/// The most items in a chunk, which is also the most that a resume decodes in vain.
+const MOST_ITEMS: usize = 4096;
+/// A stalled window longer than this must grow by half before the decoder scans it again.
+const LONG_WINDOW: usize = 64 << 10;
+
+/// A place in a plain file from which a decoder can go on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Restart {
+    pub(super) record: u64,
+    pub(super) offset: u64,
+    pub(super) state: Vec<u64>,
+}
+
+/// What one step made. It may have no items.
+pub(super) struct Chunk<T> {
+    pub(super) items: Items<T>,
+    /// About how much memory the items hold.
+    pub(super) weight: usize,
+    pub(super) restart: Option<Restart>,
+    pub(super) then: Then,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Then {
+    Step,
+    Feed,
+    End,
+}
+
+pub(super) struct Pump<D: Decoder> {
+    decoder: D,
+    unpacker: Unpacker,
+    buffer: Buffer,
+    sink: Sink<D::Item>,
+    /// Where the window starts in the content.
+    offset: u64,
+    /// Where it started when items were last handed over.
+    weighed: u64,
+    /// The length that the window must reach before the decoder is called.
+    wanted: usize,
+    /// How the content ended. The records before a failure are still decoded.
+    ending: Option<Result<()>>,
+}
+
+impl<D: Decoder> Pump<D> {
+    pub(super) fn new(decoder: D, file: Arc<str>) -> Self {
+        Self {
+            decoder,
+            unpacker: Unpacker::default(),
+            buffer: Buffer::default(),
+            sink: Sink::new(file, MOST_ITEMS),
+            offset: 0,
+            weighed: 0,
+            wanted: 1,
+            ending: None,
+        }
+    }
+
+    /// Whether the decoder must see the start of the file before it can `jump`.
+    pub(super) fn needs_header(&self) -> bool {
+        self.decoder.save().is_none()
+    }
+
+    /// Goes to a place that an earlier run gave. The next block must start at its offset.
+    pub(super) fn jump(&mut self, restart: &Restart) {
+        self.decoder.restore(&restart.state);
+        (self.unpacker, self.buffer) = (Unpacker::plain(), Buffer::default());
+        (self.offset, self.weighed) = (restart.offset, restart.offset);
+        (self.sink.first, self.wanted, self.ending) = (restart.record, 1, None);
+    }
+
+    /// Takes the next block, or `None` at the end of the file.
+    pub(super) fn feed(&mut self, block: Option<Bytes>) {
+        self.unpacker.feed(block);
+    }
+
+    #[cfg(test)]
+    pub(super) fn limit_items(&mut self, items: usize) {
+        self.sink.room = items;
+    }
+
+    /// Decodes at most one more piece of `size` bytes. Damage is the last item of the last chunk.
+    pub(super) fn step(&mut self, size: usize) -> Chunk<D::Item> {
+        let mut restart = None;
+        let then = self.decode(size, &mut restart).unwrap_or_else(|error| {
+            self.sink.push_error(error);
+            Then::End
+        });
+        let items = self.sink.take();
+        let mut weight = items.capacity() * size_of::<Result<D::Item>>();
+        if !items.is_empty() {
+            weight += (self.offset - std::mem::replace(&mut self.weighed, self.offset)) as usize;
+        }
+        Chunk { items, weight, restart, then }
+    }
+
+    fn decode(&mut self, size: usize, restart: &mut Option<Restart>) -> Result<Then> {
+        let mut fetched = false;
+        while !self.sink.is_full() {
+            let len = self.buffer.window().len();
+            if len < self.wanted && self.ending.is_none() {
+                if self.buffer.widen() {
+                    continue;
+                }
+                if fetched || !self.sink.items.is_empty() {
+                    break;
+                }
+                fetched = true;
+                match self.unpacker.next(size, |head| self.decoder.is_plain(head)) {
+                    Ok(Piece::Bytes(piece)) => self.buffer.push(piece),
+                    Ok(Piece::Hungry) => return Ok(Then::Feed),
+                    Ok(Piece::End) => self.ending = Some(Ok(())),
+                    Err(error) => self.ending = Some(Err(self.decoder.explain_compression(error))),
+                }
+                continue;
+            }
+
+            let (last, record) = (matches!(self.ending, Some(Ok(()))), self.sink.record());
+            let window = Window { bytes: self.buffer.window(), offset: self.offset, last };
+            let used =
+                if len > 0 || last { self.decoder.decode(window, &mut self.sink)? } else { 0 };
+            if used > 0 || self.sink.record() > record {
+                self.buffer.consume(used);
+                (self.offset, self.wanted) = (self.offset + used as u64, 1);
+                // What a decoder does at the end of a file cannot be taken up again.
+                if !last
+                    && self.unpacker.is_plain()
+                    && let Some(state) = self.decoder.save()
+                {
+                    let (record, offset) = (self.sink.record(), self.offset);
+                    *restart = Some(Restart { record, offset, state });
+                }
+                continue;
+            }
+            match self.ending.take() {
+                None => self.wanted = len + if len > LONG_WINDOW { len / 2 } else { 1 },
+                Some(Ok(())) if len == 0 => return Ok(Then::End),
+                Some(Ok(())) => {
+                    let message = format!("the file ends {len} bytes into a record: copy it again");
+                    return Err(Error::damaged(message).with_offset(self.offset));
+                }
+                Some(Err(error)) => return Err(error.with_offset(self.offset + len as u64)),
+            }
+        }
+        Ok(Then::Step)
+    }
+}
+
+/// Decodes a file held in memory, on this thread.
+pub(crate) fn decode_bytes<D: Decoder>(decoder: D, name: &str, file: Bytes) -> Items<D::Item> {
+    let mut items = Vec::new();
+    Pump::new(decoder, name.into()).drain(file, 64 << 10, |chunk| items.extend(chunk.items));
+    items
+}
+
+/// As `decode_bytes`, in blocks of `block` bytes.
+#[cfg(any(test, fuzzing))]
+pub(crate) fn decode_all<D: Decoder>(decoder: D, file: &[u8], block: usize) -> Items<D::Item> {
+    let (mut pump, mut items) = (Pump::new(decoder, "input".into()), Vec::new());
+    pump.drain(Bytes::copy_from_slice(file), block.max(1), |chunk| items.extend(chunk.items));
+    items
+}
+
+impl<D: Decoder> Pump<D> {
+    /// Feeds `rest`, which is all that is left of the file.
+    pub(super) fn drain(
+        &mut self,
+        mut rest: Bytes,
+        block: usize,
+        mut take: impl FnMut(Chunk<D::Item>),
+    ) {
+        loop {
+            let chunk = self.step(block.min(64 << 10));
+            let then = chunk.then;
+            take(chunk);
+            match then {
+                Then::Step => {}
+                Then::Feed if rest.is_empty() => self.feed(None),
+                Then::Feed => self.feed(Some(rest.split_to(block.min(rest.len())))),
+                Then::End => return,
+            }
+        }
+    }
+}

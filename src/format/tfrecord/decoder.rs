@@ -1,0 +1,66 @@
+//! Splits a stream of bytes into verified records.
+
+use bytes::Bytes;
+
+use super::frame::{self, Frame, HEADER, OVERHEAD};
+use crate::{
+    Error, Result,
+    format::reader::{Decoder, GROUP, Sink, Window},
+};
+
+pub(super) struct Records {
+    pub(super) limit: usize,
+}
+
+impl Decoder for Records {
+    type Item = Bytes;
+
+    fn decode(&mut self, window: Window<'_>, out: &mut Sink<Bytes>) -> Result<usize> {
+        let mut used = 0;
+        while !out.is_full() {
+            let mut group = [&[][..]; GROUP];
+            for count in 0..GROUP {
+                match next(window, used, self.limit) {
+                    Ok(Some(record)) => {
+                        group[count] = record;
+                        used += record.len() + OVERHEAD;
+                    }
+                    stop => {
+                        out.push_copies(&group[..count]);
+                        return stop.map(|_| used);
+                    }
+                }
+            }
+            out.push_copies(&group);
+        }
+        Ok(used)
+    }
+
+    fn is_plain(&self, head: &[u8]) -> bool {
+        frame::starts_plain(head)
+    }
+}
+
+/// The record that starts `at` bytes into the window, or `None` if the window ends first.
+#[inline]
+pub(super) fn next(window: Window<'_>, at: usize, limit: usize) -> Result<Option<&[u8]>> {
+    let rest = &window.bytes[at..];
+    let error = match frame::parse(rest, limit) {
+        Ok(Frame::Whole(record)) => return Ok(Some(record)),
+        Ok(Frame::Partial(length)) if window.last && !rest.is_empty() => cut(rest.len(), length),
+        Ok(Frame::Partial(_)) => return Ok(None),
+        Err(error) => error,
+    };
+    Err(error.with_offset(window.offset + at as u64))
+}
+
+#[cold]
+fn cut(found: usize, length: Option<u64>) -> Error {
+    let part = match length {
+        Some(length) => format!("a record that takes {}", length.saturating_add(OVERHEAD as u64)),
+        None => format!("a record's header of {HEADER}"),
+    };
+    Error::damaged(format!(
+        "the file is cut short, {found} bytes into {part}: copy or write it again"
+    ))
+}
