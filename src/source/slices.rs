@@ -1,9 +1,14 @@
+use std::task::Context as TaskContext;
+
 use super::table;
 use crate::{
     Dataset, Error,
-    engine::{Node, Plan},
+    engine::{Items, Node, Plan, Run},
     tensor::{Field, Slices},
 };
+
+/// About how many bytes one poll may copy. The task can yield only between polls.
+const STEP: usize = 256 << 10;
 
 impl<T: Send + 'static> Dataset<T> {
     /// The rows along axis 0 of an array or a `Vec`, or of nested tuples, maps and structs of them.
@@ -31,12 +36,26 @@ impl<T: Send + 'static> Dataset<T> {
             _ => data.copy_row(0, Field::default()).map(|_| len),
         });
         Self::from_plan(match len {
-            Ok(len) => table(node.params(format!("len={len}")), len as u64, move |row| {
-                data.copy_row(row as usize, Field::default())
-            }),
+            Ok(len) => {
+                let most = STEP / (data.rows_weight() / len.max(1)).max(1);
+                let row = move |row| data.copy_row(row as usize, Field::default());
+                paced(table(node.params(format!("len={len}")), len as u64, row), most.max(1))
+            }
             Err(error) => Plan::new(node.fallible_if(true), move |_, _| {
                 Err(Error::invalid(error.to_string()))
             }),
         })
     }
+}
+
+/// The same source, giving at most `most` rows at a poll.
+fn paced<T: 'static>(plan: Plan<T>, most: usize) -> Plan<T> {
+    let pace = move |mut run: Box<dyn Run<T>>| {
+        move |cx: &mut TaskContext<'_>, out: &mut Items<T>, max: usize| {
+            run.poll_fill(cx, out, max.min(most))
+        }
+    };
+    let Some(gather) = plan.gather.clone() else { unreachable!("a table has random access") };
+    plan.wrapped(move |_, opened| pace(opened.run))
+        .with_gather(move |cx, rows| Ok(Box::new(pace(gather(cx, rows)?))))
 }

@@ -20,7 +20,7 @@ use crate::Result;
 /// | your struct | your batch struct, through [`collate!`](crate::collate) |
 #[diagnostic::on_unimplemented(
     message = "`batch` cannot join elements of type `{Self}`",
-    label = "not a number, array, string, `Bytes` or `Vec`, nor a tuple or map of them",
+    label = "not a number, array, string, `Bytes` or `Vec`, nor a tuple or map of only these",
     note = "for a struct of your own, call `tensorfeed::collate!(Element => Batch {{ fields }})`",
     note = "`chunks(n)` gives a `Vec` of elements of any type"
 )]

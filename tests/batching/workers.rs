@@ -1,7 +1,11 @@
 //! Large copies leave the runtime's threads, and small ones do not.
 
 use std::{
-    sync::{Arc, Mutex, mpsc},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+        mpsc,
+    },
     thread::{self, ThreadId},
 };
 
@@ -110,4 +114,18 @@ fn a_large_batch_needs_no_runtime() {
     let batch: Array2<u8> = futures::executor::block_on(batches.to_vec()).unwrap().remove(0);
     assert_eq!(batch.dim(), (1, 1 << 20));
     assert_eq!(batch.slice(tensorfeed::ndarray::s![0, ..2]), array![1, 0]);
+}
+
+#[tokio::test]
+async fn large_rows_are_sliced_one_at_a_poll_so_that_the_task_can_yield() {
+    let copies = Arc::new(AtomicUsize::new(0));
+    let counter = copies.clone();
+    let probe = Probe(Arc::new(move || _ = counter.fetch_add(1, Relaxed)), [0; 1024]);
+    let rows = Dataset::from_slices(Array2::from_elem((3, 300), probe));
+    for rows in [rows.clone(), rows.global_shuffle(1)] {
+        copies.store(0, Relaxed);
+        let copies = copies.clone();
+        let seen = rows.map(move |_| copies.load(Relaxed)).chunks(3);
+        assert_eq!(seen.to_vec().await.unwrap(), [[300, 600, 900]]);
+    }
 }
