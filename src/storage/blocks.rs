@@ -4,7 +4,7 @@ use std::task::{Context as TaskContext, Poll};
 
 use bytes::Bytes;
 
-use super::{File, Io, local};
+use super::{File, Io, local, remote::Ahead};
 use crate::{
     Result,
     engine::{Context, task},
@@ -26,12 +26,15 @@ pub(crate) struct Blocks {
     file: File,
     offset: u64,
     local: Option<local::Reader>,
+    remote: Option<Ahead>,
 }
 
 impl Blocks {
     /// Does no I/O.
     pub(crate) fn open(cx: &Context, file: &File, offset: u64) -> Self {
-        Self { cx: cx.clone(), io: Io::new(cx), file: file.clone(), offset, local: None }
+        let io = Io::new(cx);
+        let remote = (!file.is_local()).then(|| Ahead::new(io.fetcher(file), offset));
+        Self { cx: cx.clone(), io, file: file.clone(), offset, local: None, remote }
     }
 
     /// The offset of the next byte.
@@ -47,11 +50,17 @@ impl Blocks {
     /// Goes on from `offset`, which may be past the end. What was read ahead of it is kept.
     pub(crate) fn seek(&mut self, offset: u64) {
         self.offset = offset;
+        if let Some(ahead) = &mut self.remote {
+            ahead.seek(offset);
+        }
     }
 
     /// Ready once `read` will give something other than `None`. A local file always is.
-    pub(crate) fn poll_ready(&mut self, _: &mut TaskContext<'_>) -> Poll<()> {
-        Poll::Ready(())
+    pub(crate) fn poll_ready(&mut self, cx: &mut TaskContext<'_>) -> Poll<()> {
+        let Some(ahead) = &mut self.remote else { return Poll::Ready(()) };
+        let polled = ahead.poll_ready(cx);
+        self.advance(0);
+        polled
     }
 
     /// As `poll_ready`. Cancel-safe.
@@ -62,6 +71,12 @@ impl Blocks {
     /// Fills the start of `buffer`, which must not be empty, and returns the number of bytes: 0 at
     /// the end, or `None` if they have not arrived yet. It blocks on the disk, never on the network.
     pub(crate) fn read(&mut self, buffer: &mut [u8]) -> Result<Option<usize>> {
+        if let Some(ahead) = &mut self.remote {
+            let Some(bytes) = ahead.take(buffer.len())? else { return Ok(None) };
+            buffer[..bytes.len()].copy_from_slice(&bytes);
+            self.advance(bytes.len());
+            return Ok(Some(bytes.len()));
+        }
         let reader = self.local.get_or_insert_with(|| local::Reader::new(&self.file));
         let len = reader.read_at(self.offset, buffer)?;
         self.advance(len);
@@ -70,6 +85,13 @@ impl Blocks {
 
     /// The next bytes, or `None` at the end, for callers on the runtime. Cancel-safe.
     pub(crate) async fn next(&mut self) -> Result<Option<Bytes>> {
+        while let Some(ahead) = &mut self.remote {
+            if let Some(bytes) = ahead.take(usize::MAX)? {
+                self.advance(bytes.len());
+                return Ok((!bytes.is_empty()).then_some(bytes));
+            }
+            self.ready().await;
+        }
         let mut reader = self.local.take().unwrap_or_else(|| local::Reader::new(&self.file));
         let offset = self.offset;
         let (reader, block) = task::blocking(move || {
@@ -88,7 +110,9 @@ impl Blocks {
     fn advance(&mut self, len: usize) {
         self.offset += len as u64;
         self.io.count(len);
-        if self.size().is_some_and(|size| size.saturating_sub(self.offset) <= LOCAL_TAIL) {
+        let in_tail =
+            || self.size().is_some_and(|size| size <= self.offset.saturating_add(LOCAL_TAIL));
+        if self.remote.as_ref().map_or_else(in_tail, Ahead::has_asked_for_all) {
             self.cx.near_end();
         }
     }

@@ -4,7 +4,10 @@ use std::{
     fmt,
     hash::{Hash, Hasher},
     path::{Path, PathBuf},
-    sync::{Arc, OnceLock},
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
 };
 
 use futures::{FutureExt, future::BoxFuture};
@@ -45,18 +48,19 @@ struct Details {
     stamp: OnceLock<Stamp>,
     /// Whether the stamp was known from the start, and so does not depend on what has been read.
     listed: bool,
+    ignores_ranges: AtomicBool,
 }
 
 /// One version of a file.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone)]
 pub(super) struct Stamp {
     pub(super) size: u64,
     pub(super) version: Version,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone)]
 pub(super) enum Version {
-    /// An ETag without its quotes.
+    /// An ETag as the store gave it.
     Tag(String),
     /// A modification time, or whatever else changes with the content but is no precondition.
     Time(String),
@@ -66,9 +70,14 @@ pub(super) enum Version {
 impl Version {
     pub(super) fn text(&self) -> &str {
         match self {
-            Self::Tag(text) | Self::Time(text) => text,
+            // A listing may leave out the quotes that a header has.
+            Self::Tag(text) | Self::Time(text) => text.trim_matches('"'),
             Self::Unknown => "",
         }
+    }
+
+    pub(super) fn tag(&self) -> Option<&str> {
+        if let Self::Tag(tag) = self { Some(tag) } else { None }
     }
 }
 
@@ -90,15 +99,15 @@ impl File {
 
     /// The file whose name is this one's followed by `suffix`, such as `.index`.
     pub(crate) fn sibling(&self, suffix: &str) -> Self {
-        match &self.0.location {
-            Ok(location) => Self::at(self.storage(), location.with_suffix(suffix), None),
-            Err(_) => self.clone(),
-        }
+        let location =
+            self.location().and_then(|at| self.storage().confine(at.with_suffix(suffix)));
+        let shown = location.as_ref().map_or_else(|_| self.path().to_owned(), Location::shown);
+        Self::build(self.storage(), location, shown, None)
     }
 
-    /// Whether reads go to a file system.
+    /// Whether reads go to a file system. So do those of a name that is not valid, and fail.
     pub(crate) fn is_local(&self) -> bool {
-        matches!(self.0.location, Ok(Location::Local(_)))
+        matches!(self.0.location, Ok(Location::Local(_)) | Err(_))
     }
 
     /// For `Node::reading`. Loading it finds the file's size.
@@ -111,7 +120,7 @@ impl File {
             Ok(location) => Self::at(storage, location, None),
             Err(error) => {
                 let shown = redact(&path.to_string_lossy());
-                Self::build(storage, Err(error.with_file(&shown)), shown, None)
+                Self::build(storage, Err(error), shown, None)
             }
         }
     }
@@ -129,7 +138,8 @@ impl File {
     ) -> Self {
         let listed = stamp.is_some();
         let stamp = stamp.map_or_else(OnceLock::new, OnceLock::from);
-        Self(Arc::new(Details { storage: storage.clone(), location, shown, stamp, listed }))
+        let (storage, ignores_ranges) = (storage.clone(), AtomicBool::new(false));
+        Self(Arc::new(Details { storage, location, shown, stamp, listed, ignores_ranges }))
     }
 
     pub(super) fn storage(&self) -> &Storage {
@@ -137,7 +147,7 @@ impl File {
     }
 
     pub(super) fn location(&self) -> Result<&Location> {
-        self.0.location.as_ref().map_err(Error::clone)
+        self.0.location.as_ref().map_err(|error| self.blame(error.clone()))
     }
 
     pub(super) fn stamp(&self) -> Option<&Stamp> {
@@ -146,6 +156,15 @@ impl File {
 
     pub(super) fn was_listed(&self) -> bool {
         self.0.listed
+    }
+
+    /// Whether its server has answered a request for a range with the whole file.
+    pub(super) fn ignores_ranges(&self) -> bool {
+        self.0.ignores_ranges.load(Relaxed)
+    }
+
+    pub(super) fn note_ignores_ranges(&self) {
+        self.0.ignores_ranges.store(true, Relaxed);
     }
 
     /// Pins `found` if no version is pinned yet, and fails if another is.
@@ -157,7 +176,7 @@ impl File {
         );
         if pinned.size != found.size {
             Err(self.changed(&format!("had {} bytes and now has {}", pinned.size, found.size)))
-        } else if comparable && pinned.version != found.version {
+        } else if comparable && pinned.version.text() != found.version.text() {
             Err(self.changed("has been replaced or modified"))
         } else {
             Ok(())

@@ -4,7 +4,10 @@ use std::{ops::Range, sync::Arc};
 
 use bytes::Bytes;
 
-use super::{File, local};
+use super::{
+    File, Storage, local,
+    remote::{Budget, DEFAULT_BUDGET, Fetcher},
+};
 use crate::{
     Error, Result,
     engine::{Context, Meter, task},
@@ -12,21 +15,35 @@ use crate::{
 
 /// A stage's access to storage. Cloning it is cheap. Every error from it names the file.
 ///
-/// Its futures work only while polled, and are outside the byte budget: the caller bounds them.
+/// These reads are awaited, and so are outside the read-ahead budget: the caller bounds them.
 #[derive(Clone)]
 pub(crate) struct Io {
     meter: Option<Arc<Meter>>,
+    pipeline: Arc<Pipeline>,
+}
+
+/// What a pipeline has for files that come from no storage value.
+struct Pipeline {
+    budget: Arc<Budget>,
+    /// Keeps connections open from one file to the next.
+    _standard: Storage,
+}
+
+impl Default for Pipeline {
+    fn default() -> Self {
+        Self { budget: Budget::new(DEFAULT_BUDGET), _standard: Storage::standard() }
+    }
 }
 
 impl Io {
     /// Counts the bytes read in the stage's meter.
     pub(crate) fn new(cx: &Context) -> Self {
-        Self { meter: Some(cx.meter.clone()) }
+        Self { meter: Some(cx.meter.clone()), pipeline: cx.shared() }
     }
 
     /// For reads outside a pass, as in `Files::load`.
     pub(crate) fn detached() -> Self {
-        Self { meter: None }
+        Self { meter: None, pipeline: Arc::default() }
     }
 
     /// The file's size. This costs a request only if it is not known yet.
@@ -34,14 +51,24 @@ impl Io {
         if let Some(size) = file.size() {
             return Ok(size);
         }
+        if !file.is_local() {
+            let fetcher = self.fetcher(file);
+            return task::spawn(async move { fetcher.size().await }).await?;
+        }
         let file = file.clone();
         task::blocking(move || local::stat(&file)).await?
     }
 
     /// The whole file, in one request unless it is large. One above `limit` is a damaged file.
     pub(crate) async fn read_all(&self, file: &File, limit: u64) -> Result<Bytes> {
-        let (io, file) = (self.clone(), file.clone());
-        task::blocking(move || io.read_all_local(&file, limit)).await?
+        let (io, target, file) = (self.clone(), file, file.clone());
+        if file.is_local() {
+            return task::blocking(move || io.read_all_local(&file, limit)).await?;
+        }
+        let check = move |size| check_limit(&file, size, limit);
+        let bytes = task::spawn(self.fetcher(target).whole(limit, check)).await??;
+        self.count(bytes.len());
+        Ok(bytes)
     }
 
     /// As `read_all` for a file that `is_local`, on the calling thread, which it blocks.
@@ -62,8 +89,14 @@ impl Io {
         file: &File,
         ranges: Vec<Range<u64>>,
     ) -> Result<Vec<Bytes>> {
-        let (io, file) = (self.clone(), file.clone());
-        task::blocking(move || io.read_ranges_local(&file, &ranges)).await?
+        if file.is_local() {
+            let (io, file) = (self.clone(), file.clone());
+            return task::blocking(move || io.read_ranges_local(&file, &ranges)).await?;
+        }
+        check_ranges(file, self.size(file).await?, &ranges)?;
+        let parts = task::spawn(self.fetcher(file).ranges(ranges)).await??;
+        self.count(parts.iter().map(Bytes::len).sum());
+        Ok(parts)
     }
 
     /// As `read_ranges` for a file that `is_local`, on the calling thread, which it blocks.
@@ -81,6 +114,10 @@ impl Io {
         let mut buffer = vec![0; (range.end - range.start) as usize];
         self.count(reader.read_at(range.start, &mut buffer)?);
         Ok(buffer.into())
+    }
+
+    pub(super) fn fetcher(&self, file: &File) -> Fetcher {
+        Fetcher::new(file, file.storage().0.budget.as_ref().unwrap_or(&self.pipeline.budget))
     }
 
     pub(super) fn count(&self, bytes: usize) {

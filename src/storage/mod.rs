@@ -1,10 +1,24 @@
 //! Where data lives: local disk, S3, GCS, Azure and HTTP.
 //!
-//! Every reader takes a path, a URL or a [`File`] from [`Dataset::list_files`](crate::Dataset::list_files),
-//! and needs no set-up. Build a [`Storage`] to change settings or to share them between pipelines.
+//! Every reader takes a path, a URL or a [`File`] from
+//! [`Dataset::list_files`](crate::Dataset::list_files), and needs no set-up. Build a [`Storage`]
+//! to change settings or to share them between pipelines.
+//!
+//! | Location | Credentials |
+//! |---|---|
+//! | `data/a.tfrecord`, `file:///data/a.tfrecord` | |
+//! | `s3://bucket/key` | `AWS_*` variables, the machine's role, or a profile with the feature `aws-profile` |
+//! | `gs://bucket/key` | `GOOGLE_*` variables, application default credentials, or the machine's account |
+//! | `az://container/key`, with the feature `azure` | `AZURE_*` variables, or a managed identity |
+//! | `https://host/path`, `http://host/path` | in the URL |
+//!
+//! Remote files are read ahead in concurrent ranges, within one byte budget. Failed requests are
+//! retried, and slow ones are sent a second time. Every read is pinned to one version of its file.
 
 mod blocks;
+mod builder;
 mod file;
+mod handle;
 mod io;
 mod listing;
 mod local;
@@ -12,9 +26,8 @@ mod location;
 mod pattern;
 mod remote;
 mod search;
-mod settings;
 mod upload;
 mod walk;
 
 pub(crate) use self::{blocks::Blocks, io::Io, listing::Listing, upload::Upload};
-pub use self::{file::File, settings::Storage};
+pub use self::{builder::StorageBuilder, file::File, handle::Storage};

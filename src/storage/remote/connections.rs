@@ -1,0 +1,92 @@
+//! The clients of one storage value: one for each bucket, and one for HTTP.
+
+use std::{
+    collections::HashMap,
+    ops::Range,
+    sync::{Arc, Mutex},
+};
+
+use bytes::Bytes;
+use futures::stream::BoxStream;
+use tokio::sync::OnceCell;
+
+use super::{bucket::Bucket, failure::Failure, latency::Latency, web::Web};
+use crate::{
+    Result,
+    engine::lock,
+    storage::{File, Storage, file::Stamp, location::Location},
+};
+
+/// Buckets may be named by a service's users, so only this many clients are kept.
+const MOST_BUCKETS: usize = 256;
+
+#[derive(Default)]
+pub(in crate::storage) struct Connections {
+    buckets: Mutex<HashMap<String, Arc<OnceCell<Arc<Bucket>>>>>,
+    web: OnceCell<Arc<Web>>,
+}
+
+/// The answer to a request for a range.
+pub(super) struct Reply {
+    pub(super) stamp: Stamp,
+    /// The offset of the body, which is earlier than the range if the server ignores ranges.
+    pub(super) offset: u64,
+    pub(super) body: BoxStream<'static, Result<Bytes, Failure>>,
+}
+
+/// Whatever serves a remote file.
+pub(super) enum Server {
+    Bucket(Arc<Bucket>),
+    Web(Arc<Web>),
+}
+
+impl Server {
+    pub(super) async fn of(file: &File) -> Result<Self> {
+        Ok(match file.location()? {
+            Location::Object { bucket, .. } => {
+                Self::Bucket(self::bucket(file.storage(), bucket).await?)
+            }
+            _ => {
+                let web = &file.storage().0.connections.web;
+                Self::Web(web.get_or_try_init(Web::connect).await?.clone())
+            }
+        })
+    }
+
+    /// Sends one request. It calls `heard` if it reads for long before it returns.
+    pub(super) async fn get(
+        &self,
+        file: &File,
+        range: Range<u64>,
+        heard: &(dyn Fn() + Sync),
+    ) -> Result<Reply, Failure> {
+        match self {
+            Self::Bucket(bucket) => bucket.get(file, range).await,
+            Self::Web(web) => web.get(file, range, heard).await,
+        }
+    }
+
+    pub(super) fn latency(&self) -> &Latency {
+        match self {
+            Self::Bucket(bucket) => &bucket.latency,
+            Self::Web(web) => &web.latency,
+        }
+    }
+}
+
+/// The client of `scheme://name`. A failure is not kept, so that it can be put right.
+pub(super) async fn bucket(storage: &Storage, url: &str) -> Result<Arc<Bucket>> {
+    let cell = {
+        let mut buckets = lock(&storage.0.connections.buckets);
+        match buckets.get(url) {
+            Some(cell) => cell.clone(),
+            None => {
+                if buckets.len() >= MOST_BUCKETS {
+                    buckets.clear();
+                }
+                buckets.entry(url.to_owned()).or_default().clone()
+            }
+        }
+    };
+    cell.get_or_try_init(|| Bucket::connect(url, &storage.0.settings)).await.cloned()
+}

@@ -1,0 +1,32 @@
+//! Files that a network lies in front of.
+//!
+//! From the top down: `ahead` decides which ranges to ask for within the `budget`, `fetch` looks in
+//! the `cache`, `transfer` retries and hedges one range, and `bucket` or `web` sends one request.
+
+mod ahead;
+mod bucket;
+mod budget;
+mod cache;
+mod cloud;
+mod connections;
+mod failure;
+mod fetch;
+mod latency;
+mod list;
+mod options;
+mod parts;
+#[cfg(feature = "aws-profile")]
+mod profile;
+mod transfer;
+mod web;
+
+pub(super) use self::{
+    ahead::Ahead,
+    budget::{Budget, DEFAULT_BUDGET},
+    cache::Cache,
+    connections::Connections,
+    fetch::Fetcher,
+    list::list,
+    options::check_option,
+    parts::Parts,
+};

@@ -1,0 +1,166 @@
+//! Writes an object: in one request if it is small, and otherwise in parts.
+
+use std::{collections::VecDeque, sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use object_store::{MultipartUpload, ObjectStore, ObjectStoreExt, PutPayload, path::Path};
+
+use super::{
+    bucket::{Bucket, path_of},
+    connections,
+};
+use crate::{
+    Error, Result,
+    engine::task::{self, Task},
+    storage::{
+        File,
+        file::{Stamp, Version},
+        location::Location,
+    },
+};
+
+const FIRST_PART: usize = 8 << 20;
+/// Stores allow 10,000 parts. Doubling their size this often lets an object reach 500 GB.
+const PARTS_OF_ONE_SIZE: usize = 2000;
+const MOST_IN_FLIGHT: usize = 4;
+/// How long a failure waits for its clean-up, which then goes on in the background.
+const ABORT_WAIT: Duration = Duration::from_secs(5);
+
+pub(in crate::storage) struct Parts {
+    file: File,
+    bucket: Arc<Bucket>,
+    store: Arc<dyn ObjectStore>,
+    path: Path,
+    /// Begun with the first part, and aborted unless it is completed.
+    upload: Option<Box<dyn MultipartUpload>>,
+    in_flight: VecDeque<Task<object_store::Result<()>>>,
+    pending: Vec<Bytes>,
+    pending_len: usize,
+    sent: usize,
+    size: u64,
+}
+
+impl Parts {
+    pub(in crate::storage) async fn start(file: &File) -> Result<Self> {
+        let Location::Object { bucket, .. } = file.location()? else {
+            return Err(Error::invalid(
+                "an HTTP URL cannot be written: use a path or a bucket's URL",
+            ));
+        };
+        let path = path_of(file)?;
+        let bucket = connections::bucket(file.storage(), bucket).await?;
+        Ok(Self {
+            file: file.clone(),
+            store: bucket.writer(&file.storage().0.settings).await?,
+            bucket,
+            path,
+            upload: None,
+            in_flight: VecDeque::new(),
+            pending: Vec::new(),
+            pending_len: 0,
+            sent: 0,
+            size: 0,
+        })
+    }
+
+    pub(in crate::storage) async fn write(mut self, mut bytes: Bytes) -> Result<Self> {
+        self.size += bytes.len() as u64;
+        while !bytes.is_empty() {
+            let part = FIRST_PART << (self.sent / PARTS_OF_ONE_SIZE).min(4);
+            let piece = bytes.split_to(bytes.len().min(part - self.pending_len));
+            self.pending_len += piece.len();
+            self.pending.push(piece);
+            if self.pending_len == part
+                && let Err(error) = self.send().await
+            {
+                return Err(self.abort(error).await);
+            }
+        }
+        Ok(self)
+    }
+
+    /// Returns the new version, if the store tells it.
+    pub(in crate::storage) async fn finish(mut self) -> Result<Option<Stamp>> {
+        match self.complete().await {
+            Ok(tag) => Ok(tag.map(|tag| Stamp { size: self.size, version: Version::Tag(tag) })),
+            Err(error) => Err(self.abort(error).await),
+        }
+    }
+
+    fn checked<T>(&self, result: object_store::Result<T>) -> Result<T> {
+        result.map_err(|error| self.bucket.failure(&error).error)
+    }
+
+    fn payload(&mut self) -> PutPayload {
+        self.pending_len = 0;
+        self.pending.drain(..).collect()
+    }
+
+    async fn send(&mut self) -> Result<()> {
+        self.wait_until(MOST_IN_FLIGHT - 1).await?;
+        let mut upload = match self.upload.take() {
+            Some(upload) => upload,
+            None => {
+                let begun = self.store.put_multipart(&self.path).await;
+                self.checked(begun)?
+            }
+        };
+        let part = upload.put_part(self.payload());
+        self.in_flight.push_back(task::spawn(part));
+        self.upload = Some(upload);
+        self.sent += 1;
+        Ok(())
+    }
+
+    async fn wait_until(&mut self, in_flight: usize) -> Result<()> {
+        while self.in_flight.len() > in_flight
+            && let Some(part) = self.in_flight.pop_front()
+        {
+            let sent = part.await?;
+            self.checked(sent)?;
+        }
+        Ok(())
+    }
+
+    async fn complete(&mut self) -> Result<Option<String>> {
+        if self.upload.is_some() && self.pending_len > 0 {
+            self.send().await?;
+        }
+        self.wait_until(0).await?;
+        let payload = self.payload();
+        let result = match &mut self.upload {
+            Some(upload) => upload.complete().await,
+            None => self.store.put(&self.path, payload).await,
+        };
+        let tag = self.checked(result)?.e_tag;
+        self.upload = None;
+        Ok(tag)
+    }
+
+    async fn abort(&mut self, error: Error) -> Error {
+        if let Some(mut aborting) = self.start_abort() {
+            tokio::time::timeout(ABORT_WAIT, &mut aborting).await.ok();
+            aborting.detach();
+        }
+        error
+    }
+
+    fn start_abort(&mut self) -> Option<Task<()>> {
+        self.in_flight.clear();
+        let (mut upload, file) = (self.upload.take()?, self.file.clone());
+        Some(task::spawn(async move {
+            if upload.abort().await.is_err() {
+                let file = file.path();
+                tracing::warn!(file, "an upload could not be aborted, so its parts remain stored");
+            }
+        }))
+    }
+}
+
+impl Drop for Parts {
+    fn drop(&mut self) {
+        if let Some(aborting) = self.start_abort() {
+            aborting.detach();
+        }
+    }
+}
