@@ -99,8 +99,17 @@ impl File {
 
     /// The file whose name is this one's followed by `suffix`, such as `.index`.
     pub(crate) fn sibling(&self, suffix: &str) -> Self {
+        self.renamed("", suffix)
+    }
+
+    /// As `sibling` with a dot before the name, so that no wildcard matches it.
+    pub(crate) fn hidden_sibling(&self, suffix: &str) -> Self {
+        self.renamed(".", suffix)
+    }
+
+    fn renamed(&self, prefix: &str, suffix: &str) -> Self {
         let location =
-            self.location().and_then(|at| self.storage().confine(at.with_suffix(suffix)));
+            self.location().and_then(|at| self.storage().confine(at.renamed(prefix, suffix)));
         let shown = location.as_ref().map_or_else(|_| self.path().to_owned(), Location::shown);
         Self::build(self.storage(), location, shown, None)
     }
@@ -209,6 +218,8 @@ impl Files for File {
         Some(vec![FileId { name, size: *size, version }])
     }
 }
+
+crate::tensor::collate::always! { [] File => Vec<Self>; }
 
 macro_rules! from_paths {
     ($($path:ty),*) => {$(

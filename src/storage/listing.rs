@@ -6,10 +6,10 @@ use std::{
     task::{Context as TaskContext, Poll, ready},
 };
 
-use futures::{FutureExt, future::BoxFuture};
+use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, future::BoxFuture, stream};
 use tokio::sync::OnceCell;
 
-use super::{File, Storage, local, search::search};
+use super::{File, Io, Storage, local, search::search};
 use crate::{
     Cardinality, Dataset, Result,
     engine::{FileId, Files, Flow, Items, Node, Opened, Plan, Rows, Run, task},
@@ -148,6 +148,15 @@ pub(super) fn check(files: &[File]) -> Result<()> {
 impl Files for Listing {
     fn load(&self) -> BoxFuture<'_, Result<()>> {
         async { self.files().await.map(drop) }.boxed()
+    }
+
+    fn load_versions(&self) -> BoxFuture<'_, Result<()>> {
+        async {
+            let (io, files) = (&Io::detached(), self.files().await?);
+            let sizes = stream::iter(0..files.len()).map(Ok);
+            sizes.try_for_each_concurrent(128, |at| io.size(&files[at]).map_ok(drop)).await
+        }
+        .boxed()
     }
 
     fn listed(&self) -> Option<Vec<FileId>> {

@@ -85,20 +85,31 @@ impl Location {
         }
     }
 
-    /// The location whose name is this one's followed by `suffix`.
-    pub(super) fn with_suffix(&self, suffix: &str) -> Self {
+    /// The location whose last segment is this one's between `prefix` and `suffix`.
+    pub(super) fn renamed(&self, prefix: &str, suffix: &str) -> Self {
+        let rename = |path: &str| {
+            let (folder, name) = path.split_at(path.rfind('/').map_or(0, |at| at + 1));
+            format!("{folder}{prefix}{name}{suffix}")
+        };
         match self {
             Self::Local(path) => {
-                let mut path = path.clone().into_os_string();
-                path.push(suffix);
-                Self::Local(path.into())
+                let mut renamed = match path.file_name().filter(|_| !prefix.is_empty()) {
+                    Some(name) => {
+                        let mut start = path.with_file_name(prefix).into_os_string();
+                        start.push(name);
+                        start
+                    }
+                    None => path.clone().into_os_string(),
+                };
+                renamed.push(suffix);
+                Self::Local(renamed.into())
             }
             Self::Object { bucket, key } => {
-                Self::Object { bucket: bucket.clone(), key: format!("{key}{suffix}") }
+                Self::Object { bucket: bucket.clone(), key: rename(key) }
             }
             Self::Web(url) => {
                 let (path, query) = url.split_at(url.find(['?', '#']).unwrap_or(url.len()));
-                Self::Web(format!("{path}{suffix}{query}"))
+                Self::Web(format!("{}{query}", rename(path)))
             }
         }
     }
