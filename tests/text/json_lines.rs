@@ -1,0 +1,92 @@
+//! JSON Lines into a user's type.
+
+use serde::Deserialize;
+use serde_json::Value;
+use tensorfeed::{ErrorKind, Result, jsonl};
+
+use crate::{Folder, refusal, utf16};
+
+#[derive(Debug, PartialEq, Deserialize)]
+struct Review {
+    id: u32,
+    reply: Option<String>,
+}
+
+const CLEAN: &str = "{\"id\": 1, \"reply\": null}\n{\"id\": 2, \"reply\": \"café\"}\n";
+
+async fn read(file: impl AsRef<[u8]>) -> Result<Vec<Review>> {
+    let folder = Folder::new();
+    jsonl::read(folder.write("a.jsonl", file)).to_vec().await
+}
+
+#[tokio::test]
+async fn a_field_may_be_null_for_many_rows_and_then_text() {
+    let reviews = read("{\"id\": 0, \"reply\": null}\n".repeat(20_000) + CLEAN).await.unwrap();
+    assert_eq!(reviews.len(), 20_002);
+    assert_eq!(reviews[20_001], Review { id: 2, reply: Some("café".into()) });
+}
+
+#[tokio::test]
+async fn these_read_like_the_clean_file() {
+    let clean = read(CLEAN).await.unwrap();
+    let variants = [
+        format!("\u{FEFF}{CLEAN}"),
+        CLEAN.replace('\n', "\r\n"),
+        CLEAN.replace('\n', "\r"),
+        CLEAN.replace('\n', "\n  \n\n"),
+        CLEAN.trim_end().into(),
+        CLEAN.replace('é', "\\u00e9"),
+        CLEAN.replace("\"id\": 1, \"reply\": null", "\"more\": [], \"id\": 1"),
+    ];
+    for text in variants {
+        assert_eq!(read(utf16(&text)).await.unwrap(), clean, "{text:?}");
+        assert_eq!(read(&text).await.unwrap(), clean, "{text:?}");
+    }
+}
+
+#[tokio::test]
+async fn these_name_their_line_and_cause() {
+    let array = format!("[{}]", CLEAN.trim_end().replace('\n', ",\n"));
+    let cases = [
+        (array.replace('\n', ""), 1, "jq -c"),
+        (array, 1, "jq -c"),
+        (CLEAN.replace(", ", ",\n").replace('{', "{\n"), 1, "jq -c"),
+        (CLEAN.replace("}\n", "},\n"), 1, "no comma"),
+        (CLEAN.replace("null}", "null,}"), 1, "trailing comma"),
+        (CLEAN.replacen('\n', "", 1), 1, "one whole JSON value"),
+        (format!("// notes\n{CLEAN}"), 1, "skip_lines"),
+        (format!("```json\n{CLEAN}```"), 1, "code fence"),
+        (CLEAN.replace('2', "NaN"), 2, "no NaN"),
+        (CLEAN.replace('2', "-Infinity"), 2, "no NaN"),
+        (CLEAN.replace('2', "2.0"), 2, "expected u32"),
+        (CLEAN.replace('2', "\"2\""), 2, "expected u32"),
+        (CLEAN.replace("\"id\": 2,", ""), 2, "missing field `id`"),
+        (CLEAN[..CLEAN.len() - 2].into(), 2, "cut short"),
+    ];
+    for (file, line, cause) in cases {
+        let error = refusal(read(file).await, &["a.jsonl", cause]);
+        assert_eq!(error.line(), Some(line), "{error}");
+    }
+    refusal(read(b"{\"id\": 1, \"reply\": \"caf\xe9\"}").await, &["Reader::encoding"]);
+}
+
+#[tokio::test]
+async fn floats_are_rounded_correctly() {
+    let folder = Folder::new();
+    let texts = ["2.638344616030823e-256", "0.9238829120510785", "51.248178375505404"];
+    let floats = jsonl::read::<f64>(folder.write("a", texts.join("\n"))).to_vec().await.unwrap();
+    assert_eq!(floats, texts.map(|text| text.parse::<f64>().unwrap()));
+}
+
+#[tokio::test]
+async fn nesting_has_a_limit_that_can_be_raised() {
+    let folder = Folder::new();
+    let nested = |depth: usize| folder.write("a", "[".repeat(depth) + &"]".repeat(depth));
+    assert_eq!(jsonl::read::<Value>(nested(128)).to_vec().await.unwrap().len(), 1);
+    for depth in [129, 1_000_000] {
+        let error = refusal(jsonl::read::<Value>(nested(depth)).to_vec().await, &["max_depth"]);
+        assert_eq!(error.kind(), ErrorKind::BadElement);
+    }
+    let deeper = jsonl::Reader::new().max_depth(200).read::<Value>(nested(200));
+    assert_eq!(deeper.to_vec().await.unwrap().len(), 1);
+}
