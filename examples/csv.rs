@@ -17,8 +17,9 @@ sepal_length,sepal_width,petal_length,petal_width,species
 ";
 
 async fn print_batches(path: PathBuf) -> tensorfeed::Result<()> {
-    let columns = csv::Columns::<f32>::new(["sepal_length", "sepal_width", "petal_length", "petal_width"])
-        .classes("species", ["setosa", "versicolor", "virginica"]);
+    let columns =
+        csv::Columns::<f32>::new(["sepal_length", "sepal_width", "petal_length", "petal_width"])
+            .classes("species", ["setosa", "versicolor", "virginica"]);
     let mut batches = csv::read(path).batch(32).try_par_map(Auto, move |rows| columns.parse(&rows));
 
     let mut count = 0;
@@ -38,7 +39,9 @@ async fn main() -> Result<ExitCode, BoxError> {
     let sample = folder.path().join("iris.csv");
     std::fs::write(&sample, SAMPLE)?;
 
-    if let Err(error) = print_batches(std::env::args_os().nth(1).map_or(sample, PathBuf::from)).await {
+    if let Err(error) =
+        print_batches(std::env::args_os().nth(1).map_or(sample, PathBuf::from)).await
+    {
         eprintln!("{error}");
         return Ok(ExitCode::FAILURE);
     }

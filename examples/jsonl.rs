@@ -37,7 +37,9 @@ async fn main() -> Result<ExitCode, BoxError> {
     let sample = folder.path().join("reviews.jsonl");
     std::fs::write(&sample, SAMPLE)?;
 
-    if let Err(error) = print_reviews(std::env::args_os().nth(1).map_or(sample, PathBuf::from)).await {
+    if let Err(error) =
+        print_reviews(std::env::args_os().nth(1).map_or(sample, PathBuf::from)).await
+    {
         eprintln!("{error}");
         return Ok(ExitCode::FAILURE);
     }

@@ -4,6 +4,7 @@ use tensorfeed::{
     ErrorKind,
     csv::{self, Columns, Reader, Row},
     ndarray::array,
+    prelude::*,
 };
 
 use crate::{Folder, refusal};
@@ -27,8 +28,14 @@ async fn all_columns_must_agree_across_files_and_batches() {
     let folder = Folder::new();
     let read = async |file| csv::read(folder.write("a.csv", file)).to_vec().await.unwrap();
     let all = Columns::<i32>::all().label::<bool>("label");
-    assert_eq!(all.parse(&read("x,label,y\n1,yes,2").await).unwrap(), (array![[1, 2]], array![true]));
-    assert_eq!(all.parse(&read("label,X,Y\n0,1,2").await).unwrap(), (array![[1, 2]], array![false]));
+    assert_eq!(
+        all.parse(&read("x,label,y\n1,yes,2").await).unwrap(),
+        (array![[1, 2]], array![true])
+    );
+    assert_eq!(
+        all.parse(&read("label,X,Y\n0,1,2").await).unwrap(),
+        (array![[1, 2]], array![false])
+    );
     let error = refusal(all.clone().parse(&read("y,label,x\n2,1,1").await), &["Columns::new"]);
     assert_eq!(error.kind(), ErrorKind::InvalidInput);
 
@@ -41,8 +48,12 @@ async fn all_columns_must_agree_across_files_and_batches() {
 fn defaults_fill_empty_and_missing_cells() {
     let reader = Reader::new().names(["a", "b", "c"]).missing(["NA", "-999"]);
     let rows = lines(&reader, &["1,,NA", "-999, ,1", "\"\",-9990,"]);
-    let columns = Columns::new(["b", "a"]).default(-1).default_for("a", 7).label("c").default_label(9u8);
-    assert_eq!(columns.parse(&rows).unwrap(), (array![[-1, 1], [-1, 7], [-9990, 7]], array![9, 1, 9]));
+    let columns =
+        Columns::new(["b", "a"]).default(-1).default_for("a", 7).label("c").default_label(9u8);
+    assert_eq!(
+        columns.parse(&rows).unwrap(),
+        (array![[-1, 1], [-1, 7], [-9990, 7]], array![9, 1, 9])
+    );
     let error = refusal(Columns::<f32>::new(["a"]).parse(&rows), &["column \"a\"", "missing"]);
     assert_eq!((error.kind(), error.record()), (ErrorKind::BadElement, Some(1)));
 }
@@ -50,7 +61,10 @@ fn defaults_fill_empty_and_missing_cells() {
 #[test]
 fn choices_that_make_no_sense_are_refused() {
     let rows = lines(&Reader::new().names(["a", "b"]), &["1,2"]);
-    refusal(Columns::<f32>::new(0..2).label::<i64>("b").parse(&rows), &["both the label and a feature"]);
+    refusal(
+        Columns::<f32>::new(0..2).label::<i64>("b").parse(&rows),
+        &["both the label and a feature"],
+    );
     refusal(Columns::<f32>::new(["a", "A"]).parse(&rows), &["chosen twice"]);
     refusal(Columns::new(["a"]).default_for("b", 0.0).parse(&rows), &["not one of the features"]);
     refusal(Columns::<f32>::new([2]).parse(&rows), &["no column 2"]);
@@ -61,7 +75,8 @@ fn choices_that_make_no_sense_are_refused() {
 #[test]
 fn integers_are_exact_or_refused() {
     let parse = |text: &str| Columns::<i64>::all().parse(&[csv::parse_line(text).unwrap()]);
-    let exact = parse("007,+3,3.0,-2.50e1,1.000000000000000000e+00,-9223372036854775808,1E+15,0e99");
+    let exact =
+        parse("007,+3,3.0,-2.50e1,1.000000000000000000e+00,-9223372036854775808,1E+15,0e99");
     assert_eq!(exact.unwrap(), array![[7, 3, 3, -25, 1, i64::MIN, 10i64.pow(15), 0]]);
     refusal(parse("3.5"), &["not a whole number"]);
     refusal(parse("1.0000000000000000001"), &["not a whole number"]);
@@ -74,7 +89,8 @@ fn integers_are_exact_or_refused() {
 
 #[test]
 fn floats_may_be_written_as_not_finite() {
-    let values = Columns::<f32>::all().parse(&[csv::parse_line("NaN,inf,-Infinity").unwrap()]).unwrap();
+    let values =
+        Columns::<f32>::all().parse(&[csv::parse_line("NaN,inf,-Infinity").unwrap()]).unwrap();
     assert_eq!(format!("{values}"), "[[NaN, inf, -inf]]");
 }
 

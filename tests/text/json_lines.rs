@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use serde_json::Value;
-use tensorfeed::{ErrorKind, Result, jsonl};
+use tensorfeed::{ErrorKind, Result, jsonl, prelude::*};
 
 use crate::{Folder, refusal, utf16};
 

@@ -31,7 +31,8 @@ fn shuffled(folder: &Folder, buffer: usize) -> Dataset<csv::Row> {
 async fn every_row_reaches_the_arrays_once() {
     let folder = tables(5000);
     let columns = csv::Columns::<f32>::new(["x"]).label::<i64>("id");
-    let batches = shuffled(&folder, 1000).batch(512).try_par_map(2, move |rows| columns.parse(&rows));
+    let batches =
+        shuffled(&folder, 1000).batch(512).try_par_map(2, move |rows| columns.parse(&rows));
     let mut ids = Vec::new();
     for (features, labels) in batches.to_vec().await.unwrap() {
         assert_eq!(features.column(0), labels.mapv(|id| id as f32 + 0.5));
@@ -103,7 +104,10 @@ async fn a_small_archive_of_one_huge_line_is_refused() {
     let folder = Folder::new();
     let huge = |start: &str| {
         let megabyte = zstd::encode_all(&[b'a'; 1 << 20][..], 1).unwrap();
-        folder.write("a", [zstd::encode_all(start.as_bytes(), 1).unwrap(), megabyte.repeat(10_000)].concat())
+        folder.write(
+            "a",
+            [zstd::encode_all(start.as_bytes(), 1).unwrap(), megabyte.repeat(10_000)].concat(),
+        )
     };
     let errors = [
         refusal(text::read(huge("1\n")).to_vec().await, &["line 2", "67108864", "max_line_bytes"]),

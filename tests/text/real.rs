@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
-use tensorfeed::csv::Reader;
+use tensorfeed::{csv::Reader, prelude::*};
 
 #[tokio::test]
 #[ignore = "needs the real files in TENSORFEED_REAL"]
@@ -14,7 +14,8 @@ async fn every_csv_file_matches_the_manifest() {
     assert!(!entries.is_empty());
     for entry in entries {
         let (path, facts) = (entry["path"].as_str().unwrap(), &entry["facts"]);
-        let reader = if facts["header"].is_null() { Reader::new().header(false) } else { Reader::new() };
+        let reader =
+            if facts["header"].is_null() { Reader::new().header(false) } else { Reader::new() };
         let rows = reader.read(root.join(path)).to_vec().await.unwrap();
         let values: Vec<Vec<_>> = rows.iter().map(|row| row.values().collect()).collect();
         assert_eq!(json!(rows[0].names()), facts["header"], "{path}");

@@ -4,6 +4,7 @@ use tensorfeed::{
     Result,
     csv::{Columns, Reader},
     ndarray::{Array1, Array2, array},
+    prelude::*,
 };
 
 use crate::{Folder, refusal, utf16};
@@ -58,6 +59,7 @@ async fn these_read_like_the_clean_file() {
         format!("# {CLEAN}"),
         format!("Iris report,,\n,,\n{CLEAN}"),
         format!("Iris report\n{CLEAN}"),
+        format!("Irises, 2021\n\n{CLEAN}"),
         format!("Values,,\n{CLEAN}"),
         format!("# Exported: May 7, 2021\n# Source: the garden\n{CLEAN}"),
         CLEAN.replace("5.1,0.2,setosa", " 5.1 ,\u{A0}0.2, Setosa "),
@@ -66,7 +68,11 @@ async fn these_read_like_the_clean_file() {
     for text in variants {
         for file in [utf16(&text), text.clone().into()] {
             let result = read(Reader::new(), file).await;
-            assert_eq!(result.unwrap_or_else(|error| panic!("{text:?}: {error}")), clean(), "{text:?}");
+            assert_eq!(
+                result.unwrap_or_else(|error| panic!("{text:?}: {error}")),
+                clean(),
+                "{text:?}"
+            );
         }
     }
 }
@@ -137,9 +143,13 @@ async fn the_option_that_a_message_names_mends_it() {
     assert_eq!(numbers(new(), "1,250", "0,5").await, array![[1.25, 0.5]]);
     assert_eq!(numbers(new().thousands(','), "1,250", "-1,000.5").await, array![[1250.0, -1000.5]]);
     assert_eq!(numbers(new().thousands('.'), "1.250", "1.000,5").await, array![[1250.0, 1000.5]]);
-    assert_eq!(numbers(new().thousands(' '), "1 250", "1\u{202F}000,5").await, array![[1250.0, 1000.5]]);
+    assert_eq!(
+        numbers(new().thousands(' '), "1 250", "1\u{202F}000,5").await,
+        array![[1250.0, 1000.5]]
+    );
 
-    let latin = [b"note,", CLEAN.replace("\n5", "\n?,5").replace("\n7", "\n,7").as_bytes()].concat();
+    let latin =
+        [b"note,", CLEAN.replace("\n5", "\n?,5").replace("\n7", "\n,7").as_bytes()].concat();
     let latin: Vec<_> = latin.iter().map(|&byte| if byte == b'?' { 0xE9 } else { byte }).collect();
     refusal(read(new(), &latin).await, &["line 2", "Reader::encoding"]);
     assert_eq!(read(new().encoding("windows-1252"), &latin).await.unwrap(), clean());

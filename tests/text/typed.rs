@@ -6,6 +6,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use tensorfeed::{
     Result,
     csv::{self, Reader},
+    prelude::*,
 };
 
 use crate::{Folder, refusal};
@@ -35,7 +36,8 @@ struct Item {
 #[tokio::test]
 async fn a_text_column_is_kept_as_written() {
     let file = "id,text\n1,null\n2,NA\n3,007\n4,1.50\n5, a \n6,\n";
-    let texts: Vec<_> = read::<(u8, String)>(file).await.unwrap().into_iter().map(|row| row.1).collect();
+    let texts: Vec<_> =
+        read::<(u8, String)>(file).await.unwrap().into_iter().map(|row| row.1).collect();
     assert_eq!(texts, ["null", "NA", "007", "1.50", " a ", ""]);
 }
 
@@ -43,7 +45,10 @@ async fn a_text_column_is_kept_as_written() {
 async fn structs_are_matched_by_name() {
     let items = read::<Item>("Kind;extra;Zip Code;PRICE\nLARGE;x;007;1,5\n small ;y;NA;\n").await;
     let item = |zip: &str, price, size| Item { zip_code: zip.into(), price, size, sold: false };
-    assert_eq!(items.unwrap(), [item("007", Some(1.5), Size::Large), item("NA", None, Size::Small)]);
+    assert_eq!(
+        items.unwrap(),
+        [item("007", Some(1.5), Size::Large), item("NA", None, Size::Small)]
+    );
     let row = csv::parse_line("1,,small,no").unwrap();
     assert_eq!(row.deserialize::<Item>().unwrap(), item("1", None, Size::Small));
 }
@@ -54,7 +59,10 @@ async fn errors_name_the_file_line_and_column() {
     let with = async |row| read::<Item>(&format!("{head}{row}")).await;
     refusal(with("b,NA,small").await, &["a.csv, line 3", "column \"price\"", "Reader::missing"]);
     refusal(with("b,1,huge").await, &["line 3", "column \"size\"", "\"huge\" is not one of"]);
-    refusal(read::<Item>("zip,size\na,small").await, &["no column \"zip_code\"", "\"zip\", \"size\""]);
+    refusal(
+        read::<Item>("zip,size\na,small").await,
+        &["no column \"zip_code\"", "\"zip\", \"size\""],
+    );
     refusal(read::<Item>("zip_code,size,size\na,small,large").await, &["fits both"]);
     refusal(read::<(String, u8)>(head).await, &["line 2", "takes only 2"]);
     refusal(read::<(String, u8, Size, u8)>(head).await, &["needs more"]);
@@ -84,7 +92,10 @@ async fn a_row_serializes_without_losing_a_value() {
     let folder = Folder::new();
     let path = folder.write("a.csv", "b ,a,a,a.1\n\n007,\"x\ny\",,1.0\n");
     let row = csv::read(&path).to_vec().await.unwrap().remove(0);
-    assert_eq!(serde_json::to_string(&row).unwrap(), r#"{"b":"007","a":"x\ny","a.2":"","a.1":"1.0"}"#);
+    assert_eq!(
+        serde_json::to_string(&row).unwrap(),
+        r#"{"b":"007","a":"x\ny","a.2":"","a.1":"1.0"}"#
+    );
     assert_eq!((row.file(), row.line()), (path.to_str(), Some(3)));
     refusal(row.get("a"), &["line 3", "fits both"]);
 

@@ -44,7 +44,10 @@ pub(super) fn parse<X: Value, Y: Value>(
         plan.read(row, out, label, &mut labels).map_err(place)?;
     }
     let features = Array2::from_shape_vec((rows.len(), width), features);
-    Ok((features.map_err(|e| Error::invalid("the batch is too large").with_source(e))?, labels.into()))
+    Ok((
+        features.map_err(|e| Error::invalid("the batch is too large").with_source(e))?,
+        labels.into(),
+    ))
 }
 
 /// Whether one plan serves both rows, though their headers were made apart.
@@ -77,7 +80,9 @@ impl<X: Value> Plan<X> {
             slots[header.find(&label.column, width)?] = Slot::Label;
         }
         let positions = match &columns.choice {
-            Choice::These(chosen) => chosen.iter().map(|c| header.find(c, width)).collect::<Result<_>>()?,
+            Choice::These(chosen) => {
+                chosen.iter().map(|c| header.find(c, width)).collect::<Result<_>>()?
+            }
             Choice::Except(left_out, seen) => {
                 let mut wanted: Vec<_> = slots.iter().map(|&slot| slot == Slot::Skip).collect();
                 for column in left_out {
@@ -106,12 +111,20 @@ impl<X: Value> Plan<X> {
             };
             defaults[index] = Some(*value);
         }
-        slots.truncate(slots.iter().rposition(|&slot| slot != Slot::Skip).map_or(0, |last| last + 1));
+        slots.truncate(
+            slots.iter().rposition(|&slot| slot != Slot::Skip).map_or(0, |last| last + 1),
+        );
         Ok(Self { slots, defaults, mark: header.notation.plain_mark() })
     }
 
     #[inline]
-    fn read<Y: Value>(&self, row: &Row, out: &mut [X], label: Option<&Label<Y>>, labels: &mut Vec<Y>) -> Result<()> {
+    fn read<Y: Value>(
+        &self,
+        row: &Row,
+        out: &mut [X],
+        label: Option<&Label<Y>>,
+        labels: &mut Vec<Y>,
+    ) -> Result<()> {
         let (mut rest, separator) = (&*row.bytes, row.separator);
         // A mark that is also the separator would run two fields together.
         let mark = self.mark.filter(|&mark| mark != separator && !is_in_numbers(separator));
@@ -149,7 +162,11 @@ fn is_in_numbers(byte: u8) -> bool {
 }
 
 /// Stops `Columns::all` from mixing up columns that files order differently.
-fn check_same_columns(row: &Row, positions: &[usize], seen: &std::sync::OnceLock<Vec<String>>) -> Result<()> {
+fn check_same_columns(
+    row: &Row,
+    positions: &[usize],
+    seen: &std::sync::OnceLock<Vec<String>>,
+) -> Result<()> {
     let name = |&position: &usize| match row.names() {
         Some(names) if names[position].is_empty() => Err(Error::invalid(format!(
             "column {position} has no name, like the index that pandas and R write; leave it out \
@@ -160,7 +177,9 @@ fn check_same_columns(row: &Row, positions: &[usize], seen: &std::sync::OnceLock
     };
     let names = positions.iter().map(name).collect::<Result<Vec<_>>>()?;
     let first = seen.get_or_init(|| names.clone());
-    if first.len() == names.len() && first.iter().zip(&names).all(|(a, b)| a == b || fold(a) == fold(b)) {
+    if first.len() == names.len()
+        && first.iter().zip(&names).all(|(a, b)| a == b || fold(a) == fold(b))
+    {
         return Ok(());
     }
     Err(Error::invalid(format!(
@@ -189,13 +208,25 @@ const LABEL_DEFAULT: &str = "the label is missing; filter such rows out, or set 
 
 /// The value and length of any other field.
 #[inline(never)]
-fn other<T: Value>(row: &Row, position: usize, rest: &[u8], default: Option<T>, no_default: &str) -> Result<(T, usize)> {
+fn other<T: Value>(
+    row: &Row,
+    position: usize,
+    rest: &[u8],
+    default: Option<T>,
+    no_default: &str,
+) -> Result<(T, usize)> {
     let cell = as_text(field(rest, row.separator));
     let value = row.header.notation.parse(cell).map_err(|why| row.cell_error(position, &why))?;
     Ok((value.or(default).ok_or_else(|| row.cell_error(position, no_default))?, cell.len()))
 }
 
-fn class<Y: Value>(row: &Row, position: usize, rest: &[u8], classes: &Classes<Y>, default: Option<Y>) -> Result<(Y, usize)> {
+fn class<Y: Value>(
+    row: &Row,
+    position: usize,
+    rest: &[u8],
+    classes: &Classes<Y>,
+    default: Option<Y>,
+) -> Result<(Y, usize)> {
     let cell = as_text(field(rest, row.separator));
     let found = classes.values.get(cell).or_else(|| {
         choose(cell, classes.names.iter().map(String::as_str)).map(|name| &classes.values[name])
@@ -206,7 +237,8 @@ fn class<Y: Value>(row: &Row, position: usize, rest: &[u8], classes: &Classes<Y>
             default.ok_or_else(|| row.cell_error(position, LABEL_DEFAULT))?
         }
         None => {
-            let why = format!("{} is not one of the classes {}", excerpt(cell), list(&classes.names));
+            let why =
+                format!("{} is not one of the classes {}", excerpt(cell), list(&classes.names));
             return Err(row.cell_error(position, &why));
         }
     };

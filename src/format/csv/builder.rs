@@ -43,7 +43,10 @@ impl Default for Reader {
 
 #[track_caller]
 fn ascii(what: &str, c: char) -> u8 {
-    assert!(c.is_ascii() && !matches!(c, '\r' | '\n'), "the {what} must be ASCII and no line end, not {c:?}");
+    assert!(
+        c.is_ascii() && !matches!(c, '\r' | '\n'),
+        "the {what} must be ASCII and no line end, not {c:?}"
+    );
     c as u8
 }
 
@@ -101,10 +104,9 @@ impl Reader {
     #[doc(alias = "use_quote_delim")]
     #[track_caller]
     pub fn quote(self, quote: impl Into<Option<char>>) -> Self {
-        let quote = match quote.into() {
-            Some(quote) => Some(ascii("quote", quote)),
-            None => None,
-        };
+        let quote = quote.into();
+        let byte = ascii("quote", quote.unwrap_or('"'));
+        let quote = quote.and(Some(byte));
         self.with(|settings| settings.quote = Some(quote))
     }
 
@@ -184,7 +186,10 @@ impl Reader {
     #[track_caller]
     pub fn thousands(self, separator: char) -> Self {
         assert!(!separator.is_alphanumeric(), "{separator:?} cannot separate thousands");
-        assert!(self.decimal.map(char::from) != Some(separator), "{separator:?} is the decimal mark");
+        assert!(
+            self.decimal.map(char::from) != Some(separator),
+            "{separator:?} is the decimal mark"
+        );
         self.with(|settings| settings.thousands = Some(separator))
     }
 
@@ -253,7 +258,10 @@ impl Reader {
         let mut params = self.lines.params();
         params.extend([
             param("delimiter", self.delimiter.map(char::from)),
-            param("quote", self.quote.map(|q| q.map_or("none".into(), |q| char::from(q).to_string()))),
+            param(
+                "quote",
+                self.quote.map(|q| q.map_or("none".into(), |q| char::from(q).to_string())),
+            ),
             param("escape", self.escape.map(char::from)),
             param("comment", self.comment),
             param("header", self.header),

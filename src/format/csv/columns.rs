@@ -86,7 +86,10 @@ impl<X: Value> Columns<X> {
     /// Also reads a column of numbers, into an array of its own.
     #[doc(alias = "label_name")]
     pub fn label<Y: Value>(self, column: impl Into<Column>) -> Labeled<X, Y> {
-        Labeled { features: self, label: Label { column: column.into(), default: None, classes: None } }
+        Labeled {
+            features: self,
+            label: Label { column: column.into(), default: None, classes: None },
+        }
     }
 
     /// Also reads a column of class names, each as its position in `names`.

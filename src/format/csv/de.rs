@@ -96,14 +96,22 @@ impl<'a> Cells<'a> {
         })
     }
 
-    fn sequence<V: Visitor<'a>>(&mut self, len: Option<usize>, visitor: V) -> Result<V::Value, Fault> {
+    fn sequence<V: Visitor<'a>>(
+        &mut self,
+        len: Option<usize>,
+        visitor: V,
+    ) -> Result<V::Value, Fault> {
         if self.keyed {
             return Err(nested());
         }
         visitor.visit_seq(Sequence { cells: self, left: len })
     }
 
-    fn map<V: Visitor<'a>>(&mut self, keys: &[Option<&'static str>], visitor: V) -> Result<V::Value, Fault> {
+    fn map<V: Visitor<'a>>(
+        &mut self,
+        keys: &[Option<&'static str>],
+        visitor: V,
+    ) -> Result<V::Value, Fault> {
         if !self.top {
             return Err(nested());
         }
@@ -136,7 +144,10 @@ fn match_fields(header: &Header, fields: &[&'static str]) -> Result<Vec<Option<&
 }
 
 /// The one of `choices` that the cell spells, in another letter case if that leaves no doubt.
-pub(super) fn choose<'a>(cell: &str, choices: impl Iterator<Item = &'a str> + Clone) -> Option<&'a str> {
+pub(super) fn choose<'a>(
+    cell: &str,
+    choices: impl Iterator<Item = &'a str> + Clone,
+) -> Option<&'a str> {
     let exact = |text: &str| choices.clone().find(|&choice| choice == text);
     exact(cell).or_else(|| exact(cell.trim())).or_else(|| {
         let lower = cell.trim().to_lowercase();
@@ -186,11 +197,13 @@ impl<'a> Deserializer<'a> for &mut Cells<'a> {
             _ if matches!(cell, "true" | "false") => visitor.visit_bool(cell == "true"),
             // A leading zero marks a code, and a float would round a long identifier.
             [b'0', b'0'..=b'9', ..] => visitor.visit_borrowed_str(cell),
-            _ if digits.iter().all(u8::is_ascii_digit) => match (cell.trim().parse(), cell.trim().parse()) {
-                (Ok(value), _) => visitor.visit_u64(value),
-                (_, Ok(value)) => visitor.visit_i64(value),
-                _ => visitor.visit_borrowed_str(cell),
-            },
+            _ if digits.iter().all(u8::is_ascii_digit) => {
+                match (cell.trim().parse(), cell.trim().parse()) {
+                    (Ok(value), _) => visitor.visit_u64(value),
+                    (_, Ok(value)) => visitor.visit_i64(value),
+                    _ => visitor.visit_borrowed_str(cell),
+                }
+            }
             _ => match notation.parse::<f64>(cell) {
                 Ok(Some(value)) if value.is_finite() => visitor.visit_f64(value),
                 _ => visitor.visit_borrowed_str(cell),
@@ -237,7 +250,11 @@ impl<'a> Deserializer<'a> for &mut Cells<'a> {
         visitor.visit_unit()
     }
 
-    fn deserialize_unit_struct<V: Visitor<'a>>(self, _: &str, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_unit_struct<V: Visitor<'a>>(
+        self,
+        _: &str,
+        visitor: V,
+    ) -> Result<V::Value, Fault> {
         self.deserialize_unit(visitor)
     }
 
@@ -246,7 +263,11 @@ impl<'a> Deserializer<'a> for &mut Cells<'a> {
         self.deserialize_unit(visitor)
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'a>>(self, _: &str, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_newtype_struct<V: Visitor<'a>>(
+        self,
+        _: &str,
+        visitor: V,
+    ) -> Result<V::Value, Fault> {
         visitor.visit_newtype_struct(self)
     }
 
@@ -258,7 +279,12 @@ impl<'a> Deserializer<'a> for &mut Cells<'a> {
         self.sequence(Some(len), visitor)
     }
 
-    fn deserialize_tuple_struct<V: Visitor<'a>>(self, _: &str, len: usize, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_tuple_struct<V: Visitor<'a>>(
+        self,
+        _: &str,
+        len: usize,
+        visitor: V,
+    ) -> Result<V::Value, Fault> {
         self.sequence(Some(len), visitor)
     }
 
@@ -313,7 +339,10 @@ struct Sequence<'a, 'b> {
 impl<'a> de::SeqAccess<'a> for Sequence<'a, '_> {
     type Error = Fault;
 
-    fn next_element_seed<S: DeserializeSeed<'a>>(&mut self, seed: S) -> Result<Option<S::Value>, Fault> {
+    fn next_element_seed<S: DeserializeSeed<'a>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Fault> {
         match &mut self.left {
             None if self.cells.rest.is_done() => return Ok(None),
             None => {}
@@ -332,7 +361,10 @@ struct Entries<'a, 'b> {
 impl<'a> de::MapAccess<'a> for Entries<'a, '_> {
     type Error = Fault;
 
-    fn next_key_seed<S: DeserializeSeed<'a>>(&mut self, seed: S) -> Result<Option<S::Value>, Fault> {
+    fn next_key_seed<S: DeserializeSeed<'a>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Fault> {
         let (position, header) = (self.cells.taken, &*self.cells.row.header);
         let field = self.keys.get(position).copied().flatten();
         let key = field.or_else(|| header.unique_names().get(position).map(String::as_str));

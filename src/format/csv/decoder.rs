@@ -64,7 +64,9 @@ impl<F> CsvDecoder<F> {
                 used += line.len;
                 framer.lines.number += 1;
             } else if let Some(sniffed) = &self.sniffed {
-                if let Some((layout, len)) = framer.read_header(rest, window.last, sniffed, &self.file)? {
+                if let Some((layout, len)) =
+                    framer.read_header(rest, window.last, sniffed, &self.file)?
+                {
                     self.layout = Some(layout);
                     used += len;
                 }
@@ -104,7 +106,13 @@ impl Framer {
     }
 
     /// Makes the layout from the first row, and uses that row up if it is the header.
-    fn read_header(&mut self, bytes: &[u8], last: bool, sniffed: &Sniffed, file: &str) -> Result<Option<(Layout, usize)>> {
+    fn read_header(
+        &mut self,
+        bytes: &[u8],
+        last: bool,
+        sniffed: &Sniffed,
+        file: &str,
+    ) -> Result<Option<(Layout, usize)>> {
         let (line, mut dialect) = (self.lines.number, sniffed.dialect);
         dialect.trim_start |= self.settings.has_header() && dialect.delimiter != b' ';
         let Some(first) = self.frame(bytes, last, &dialect)? else { return Ok(None) };
@@ -126,8 +134,13 @@ impl Framer {
             if let Some(fault) = first.fault {
                 return Err(Error::damaged(format!("in the header, {fault}")).with_line(line));
             }
-            check_limits(split.fields(), split.count, settings.max_field_bytes, settings.max_columns)
-                .map_err(|error| error.with_line(line))?;
+            check_limits(
+                split.fields(),
+                split.count,
+                settings.max_field_bytes,
+                settings.max_columns,
+            )
+            .map_err(|error| error.with_line(line))?;
             let written = split.fields().map(|name| name.trim().to_owned());
             names.get_or_insert_with(|| written.collect());
             self.lines.number += split.lines;
@@ -163,15 +176,25 @@ impl Framer {
             let past = |option: &str, limit: usize| {
                 format!("is still open at the limit of {limit} bytes (`Reader::{option}`)")
             };
-            if split.lines > 0 && split.bytes.len() - split.field_start > self.settings.max_field_bytes {
-                return Err(unclosed(split, &past("max_field_bytes", self.settings.max_field_bytes)));
+            if split.lines > 0
+                && split.bytes.len() - split.field_start > self.settings.max_field_bytes
+            {
+                return Err(unclosed(
+                    split,
+                    &past("max_field_bytes", self.settings.max_field_bytes),
+                ));
             }
             let line = match lines.peek(&bytes[framed.len..], last, framed.len) {
                 Ok(Some(line)) => line,
                 Ok(None) if last => return Err(unclosed(split, "is never closed")),
                 Ok(None) => return Ok(None),
                 Err(error) if split.lines == 0 => return Err(error),
-                Err(_) => return Err(unclosed(split, &past("max_row_bytes", self.settings.lines.max_bytes))),
+                Err(_) => {
+                    return Err(unclosed(
+                        split,
+                        &past("max_row_bytes", self.settings.lines.max_bytes),
+                    ));
+                }
             };
             let text = lines.charset.decode(line.content).unwrap_or_else(|| {
                 framed.fault.get_or_insert_with(|| lines.charset.refusal(line.content));
@@ -183,7 +206,9 @@ impl Framer {
             match split.feed(text, line.ending, dialect) {
                 Step::Open => continue,
                 Step::Done => {}
-                Step::Stray if split.lines == 1 => framed.fault = Some(Error::bad_element(STRAY_TEXT)),
+                Step::Stray if split.lines == 1 => {
+                    framed.fault = Some(Error::bad_element(STRAY_TEXT))
+                }
                 Step::Stray => {
                     let end = lines.number + split.lines - 1;
                     let message = format!(
@@ -198,7 +223,12 @@ impl Framer {
 
     /// The next row if the bytes hold all of it, or a line that is none; and the bytes used.
     #[inline]
-    fn next(&mut self, bytes: &[u8], last: bool, layout: &Layout) -> Result<Option<(Option<Result<Row>>, usize)>> {
+    fn next(
+        &mut self,
+        bytes: &[u8],
+        last: bool,
+        layout: &Layout,
+    ) -> Result<Option<(Option<Result<Row>>, usize)>> {
         let Some(line) = self.lines.peek(bytes, last, 0)? else { return Ok(None) };
         let (charset, number, dialect) = (self.lines.charset, self.lines.number, &layout.dialect);
         let decoded = charset.decode(line.content);
@@ -209,14 +239,17 @@ impl Framer {
             self.settings.keep_blank
                 && (layout.width == Some(1) || text.contains(char::from(dialect.delimiter)))
         };
-        let (row, len, lines) = if self.is_comment(text) || (dialect.is_blank(text.as_bytes()) && !is_kept()) {
+        let (row, len, lines) = if self.is_comment(text)
+            || (dialect.is_blank(text.as_bytes()) && !is_kept())
+        {
             (None, line.len, 1)
         } else if is_valid && dialect.is_plain(text.as_bytes()) {
             (Some(layout.plain_row(text, number, &mut self.split)), line.len, 1)
         } else {
             let Some(framed) = self.frame(bytes, last, dialect)? else { return Ok(None) };
             let lines = self.split.lines;
-            let row = framed.fault.map_or_else(|| layout.split_row(text, number, &mut self.split), Err);
+            let row =
+                framed.fault.map_or_else(|| layout.split_row(text, number, &mut self.split), Err);
             (Some(row.map_err(|error| spanning(error, number, lines))), framed.len, lines)
         };
         self.lines.number += lines;
@@ -252,14 +285,17 @@ where
         let Some(layout) = &self.layout else { return Ok(used) };
         while !out.is_full() {
             let line = self.framer.lines.number;
-            let Some((row, len)) = self.framer.next(&window.bytes[used..], window.last, layout)? else {
+            let Some((row, len)) = self.framer.next(&window.bytes[used..], window.last, layout)?
+            else {
                 break;
             };
             used += len;
             match row.map(|row| row.and_then(&self.convert)) {
                 None => {}
                 Some(Ok(item)) => out.push(item),
-                Some(Err(e)) if e.kind() == ErrorKind::BadElement => out.push_error(e.with_line(line)),
+                Some(Err(e)) if e.kind() == ErrorKind::BadElement => {
+                    out.push_error(e.with_line(line))
+                }
                 Some(Err(error)) => return Err(error.with_line(line)),
             }
         }

@@ -17,7 +17,8 @@ pub fn fuzz(input: &[u8]) {
         assert!(row.values().eq(as_text));
         let _ = row.deserialize::<(Option<i8>, f32, bool)>();
         let _ = row.deserialize::<BTreeMap<String, serde_json::Value>>();
-        let _ = Columns::<f32>::all().default(0.0).classes("a", ["x"]).parse(std::slice::from_ref(row));
+        let _ =
+            Columns::<f32>::all().default(0.0).classes("a", ["x"]).parse(std::slice::from_ref(row));
         for column in 0..(row.width as usize).min(4) {
             compare_paths::<f32>(row, column);
             compare_paths::<f64>(row, column);
@@ -32,7 +33,11 @@ pub fn fuzz(input: &[u8]) {
 fn compare_paths<T: Value>(row: &Row, column: usize) {
     let batch = Columns::<T>::new([column]).parse(std::slice::from_ref(row));
     let single = row.parse::<T>(column).ok().flatten();
-    assert_eq!(format!("{:?}", batch.ok().map(|array| array[[0, 0]])), format!("{single:?}"), "{row:?}");
+    assert_eq!(
+        format!("{:?}", batch.ok().map(|array| array[[0, 0]])),
+        format!("{single:?}"),
+        "{row:?}"
+    );
 }
 
 fn settings(flags: u16) -> Reader {

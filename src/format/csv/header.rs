@@ -80,7 +80,11 @@ pub(super) struct Header {
 type Index = HashMap<String, (usize, Option<usize>)>;
 
 impl Header {
-    pub(super) fn new(file: Option<String>, names: Option<Vec<String>>, notation: Notation) -> Self {
+    pub(super) fn new(
+        file: Option<String>,
+        names: Option<Vec<String>>,
+        notation: Notation,
+    ) -> Self {
         let (struct_keys, exact, folded, unique) = Default::default();
         Self { file, names, notation, struct_keys, exact, folded, unique }
     }
@@ -186,7 +190,8 @@ pub(super) fn list(names: &[String]) -> String {
 /// `t-1` is not `t_1`.
 pub(super) fn fold(name: &str) -> String {
     // NumPy writes its header as a comment.
-    let letters: Vec<char> = name.strip_prefix("# ").unwrap_or(name).trim().to_lowercase().chars().collect();
+    let letters: Vec<char> =
+        name.strip_prefix("# ").unwrap_or(name).trim().to_lowercase().chars().collect();
     let is_letter = |at: usize| letters.get(at).is_some_and(|c| c.is_alphabetic());
     let mut folded = String::new();
     for (at, &c) in letters.iter().enumerate() {

@@ -27,7 +27,13 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    pub(super) fn new(settings: &Reader, dialect: Dialect, header: Header, width: Option<usize>, spare: usize) -> Self {
+    pub(super) fn new(
+        settings: &Reader,
+        dialect: Dialect,
+        header: Header,
+        width: Option<usize>,
+        spare: usize,
+    ) -> Self {
         Self {
             dialect,
             quotes_if_evident: settings.quote.is_none() && dialect.quote.is_none(),
@@ -53,7 +59,11 @@ impl Layout {
     /// The row that has been fed to `split`. `first` is its first line.
     pub(super) fn split_row(&self, first: &str, line: u64, split: &mut Split) -> Result<Row> {
         let mut quoted = Split::default();
-        let split = if self.is_evidently_quoted(first, split.count, &mut quoted) { &quoted } else { &*split };
+        let split = if self.is_evidently_quoted(first, split.count, &mut quoted) {
+            &quoted
+        } else {
+            &*split
+        };
         self.row(&split.bytes, SEPARATOR, split.count, line)
     }
 
@@ -81,7 +91,12 @@ impl Layout {
             bytes = self.without_spare(bytes, separator, count, width)?;
         }
         if bytes.len() > self.max_field_bytes || width > self.max_columns {
-            check_limits(Fields::new(bytes, separator), width, self.max_field_bytes, self.max_columns)?;
+            check_limits(
+                Fields::new(bytes, separator),
+                width,
+                self.max_field_bytes,
+                self.max_columns,
+            )?;
         }
         if let Some(names @ [first, _, ..]) = self.header.names.as_deref()
             && bytes.first() == first.as_bytes().first()
@@ -93,10 +108,22 @@ impl Layout {
                  it with `ignore_errors`",
             ));
         }
-        Ok(Row { bytes: bytes.into(), header: self.header.clone(), line, width: width as u32, separator })
+        Ok(Row {
+            bytes: bytes.into(),
+            header: self.header.clone(),
+            line,
+            width: width as u32,
+            separator,
+        })
     }
 
-    fn without_spare<'a>(&self, bytes: &'a [u8], separator: u8, count: usize, width: usize) -> Result<&'a [u8]> {
+    fn without_spare<'a>(
+        &self,
+        bytes: &'a [u8],
+        separator: u8,
+        count: usize,
+        width: usize,
+    ) -> Result<&'a [u8]> {
         let fields = Fields::new(bytes, separator);
         if self.fits(count) && fields.clone().skip(width).all(|field| field.trim().is_empty()) {
             let end = memchr_iter(separator, bytes).nth(width - 1).unwrap_or(bytes.len());
@@ -115,8 +142,10 @@ impl Layout {
                  quotes; if the header or the delimiter was mistaken, set `Reader::skip_lines` \
                  or `Reader::delimiter`"
             }
-            _ => "the row is cut short, is a note, or has a line break outside quotes; correct \
-                  it, or skip it with `ignore_errors`",
+            _ => {
+                "the row is cut short, is a note, or has a line break outside quotes; correct \
+                  it, or skip it with `ignore_errors`"
+            }
         };
         Err(Error::bad_element(format!(
             "expected {width} fields separated by {delimiter:?}, found {count} in {}; {hint}",
@@ -126,7 +155,12 @@ impl Layout {
 }
 
 #[cold]
-pub(super) fn check_limits(mut fields: Fields<'_>, count: usize, max_field_bytes: usize, max_columns: usize) -> Result<()> {
+pub(super) fn check_limits(
+    mut fields: Fields<'_>,
+    count: usize,
+    max_field_bytes: usize,
+    max_columns: usize,
+) -> Result<()> {
     if count > max_columns {
         return Err(Error::damaged(format!(
             "the row has {count} fields, and the limit is {max_columns}; if that is as it should \

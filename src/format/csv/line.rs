@@ -43,7 +43,8 @@ impl Reader {
     pub fn parse_line(&self, line: &str) -> Result<Row> {
         let layout = self.line_layout.get_or_init(|| {
             let delimiter = self.delimiter.unwrap_or(b',');
-            let header = Header::new(None, self.names.clone(), self.notation(delimiter, true, false));
+            let header =
+                Header::new(None, self.names.clone(), self.notation(delimiter, true, false));
             let width = self.names.as_ref().map(Vec::len);
             Arc::new(Layout::new(self, self.dialect(delimiter), header, width, 0))
         });

@@ -43,11 +43,11 @@ use self::decoder::CsvDecoder;
 #[doc(hidden)]
 pub use self::fuzzing::fuzz;
 pub use self::{
+    builder::Reader,
     columns::{Columns, Labeled},
     header::Column,
     line::parse_line,
     number::Value,
-    builder::Reader,
     row::Row,
 };
 use super::reader;
@@ -68,6 +68,7 @@ use crate::{Dataset, Result, storage::File};
 /// if its first lines can be read in two ways; the message then names the option to set.
 ///
 /// ```
+/// # use tensorfeed::prelude::*;
 /// # tensorfeed::__doctest(async {
 /// # let folder = tempfile::tempdir()?;
 /// # let path = folder.path().join("cities.csv");
@@ -99,6 +100,7 @@ pub fn read(file: impl Into<File>) -> Dataset<Row> {
 /// As for [`read`]. A row that does not fit `T` is a bad element that also names the column.
 ///
 /// ```
+/// # use tensorfeed::prelude::*;
 /// # tensorfeed::__doctest(async {
 /// # let folder = tempfile::tempdir()?;
 /// # let path = folder.path().join("people.csv");
@@ -124,7 +126,10 @@ impl Reader {
     }
 
     /// As [`read_as`], with these settings.
-    pub fn read_as<T: DeserializeOwned + Send + 'static>(&self, file: impl Into<File>) -> Dataset<T> {
+    pub fn read_as<T: DeserializeOwned + Send + 'static>(
+        &self,
+        file: impl Into<File>,
+    ) -> Dataset<T> {
         self.read_with(file.into(), |row| row.deserialize())
     }
 

@@ -103,7 +103,8 @@ fn is_grouped(text: &str, is_separator: impl Fn(char) -> bool) -> bool {
 /// Whether the cell is a number with either decimal mark. `nan` and `inf` could be names.
 pub(super) fn is_numeric(cell: &str) -> bool {
     let cell = cell.trim();
-    cell.bytes().any(|byte| byte.is_ascii_digit()) && cell.replacen(',', ".", 1).parse::<f64>().is_ok()
+    cell.bytes().any(|byte| byte.is_ascii_digit())
+        && cell.replacen(',', ".", 1).parse::<f64>().is_ok()
 }
 
 /// The decimal mark that a cell shows beyond doubt.
@@ -223,9 +224,14 @@ fn integer(text: &str) -> Result<i128, &'static str> {
         _ => return Err("it is not a whole number; read the column as a float"),
     };
     // A spreadsheet saves numbers of twelve digits or more as 1.23457E+11.
-    if i64::from(exponent) > fraction.len() as i64 && !significant.is_empty() && value >= 10i128.pow(11) {
-        return Err("its last digits were lost to the exponent, as when a spreadsheet saves a long \
-                    number; export the column as text, or read it as a float");
+    if i64::from(exponent) > fraction.len() as i64
+        && !significant.is_empty()
+        && value >= 10i128.pow(11)
+    {
+        return Err(
+            "its last digits were lost to the exponent, as when a spreadsheet saves a long \
+                    number; export the column as text, or read it as a float",
+        );
     }
     Ok(if text.starts_with('-') { -value } else { value })
 }
@@ -270,8 +276,11 @@ impl sealed::Parse for bool {
 
     fn whole(text: &str) -> Result<Self, &'static str> {
         let is = |words: [&str; 6]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
-        match (is(["true", "yes", "t", "y", "1", "1.0"]), is(["false", "no", "f", "n", "0", "0.0"])) {
-            (false, false) => Err("write true or false, yes or no, 1 or 0, or list it in `Reader::missing`"),
+        match (is(["true", "yes", "t", "y", "1", "1.0"]), is(["false", "no", "f", "n", "0", "0.0"]))
+        {
+            (false, false) => {
+                Err("write true or false, yes or no, 1 or 0, or list it in `Reader::missing`")
+            }
             (value, _) => Ok(value),
         }
     }

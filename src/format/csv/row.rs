@@ -4,11 +4,7 @@ use std::{fmt, sync::Arc};
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::{
-    Column, Value, de,
-    header::Header,
-    split::Fields,
-};
+use super::{Column, Value, de, header::Header, split::Fields};
 use crate::{Error, Result};
 
 /// One row of a CSV or TSV file: its values as text, with quotes taken off and nothing else changed.
@@ -37,6 +33,8 @@ pub struct Row {
     pub(super) width: u32,
     pub(super) separator: u8,
 }
+
+crate::tensor::collate::always! { [] Row => Vec<Self>; }
 
 impl Row {
     /// The text in a column.

@@ -48,7 +48,8 @@ pub(super) fn sniff(mut lines: &[(u64, String)], settings: &Reader) -> Result<Sn
     if let Some((number, first)) = lines.first() {
         refuse_other_formats(first).map_err(|error| error.with_line(*number))?;
         if let Some(declared) = declared_delimiter(first) {
-            (delimiter, first_line, lines) = (delimiter.or(Some(declared)), number + 1, &lines[1..]);
+            (delimiter, first_line, lines) =
+                (delimiter.or(Some(declared)), number + 1, &lines[1..]);
         }
     }
     let delimiter = delimiter.map_or_else(|| find_delimiter(lines, settings), Ok)?;
@@ -69,7 +70,8 @@ pub(super) fn sniff(mut lines: &[(u64, String)], settings: &Reader) -> Result<Sn
             (dialect, rows) = (with_quotes, quoted);
         }
     }
-    if settings.trim.is_none() && rows.first().is_some_and(|row| is_padded(row, dialect, settings)) {
+    if settings.trim.is_none() && rows.first().is_some_and(|row| is_padded(row, dialect, settings))
+    {
         dialect.trim_start = true;
     }
     let data = &rows[usize::from(settings.has_header()).min(rows.len())..];
@@ -83,7 +85,8 @@ pub(super) fn sniff(mut lines: &[(u64, String)], settings: &Reader) -> Result<Sn
         );
         return Err(Error::damaged(message).with_line(first.line));
     }
-    let shows = |mark| data.iter().flat_map(|row| &row.cells).any(|c| evident_mark(c) == Some(mark));
+    let shows =
+        |mark| data.iter().flat_map(|row| &row.cells).any(|c| evident_mark(c) == Some(mark));
     Ok(Sniffed {
         dialect,
         notation: settings.notation(delimiter, shows(b'.'), shows(b',')),
@@ -96,11 +99,19 @@ pub(super) fn sniff(mut lines: &[(u64, String)], settings: &Reader) -> Result<Sn
 
 fn refuse_other_formats(first: &str) -> Result<()> {
     let what = match first {
-        _ if first.starts_with("PK\u{3}\u{4}") => "a zip archive or an Excel workbook; unpack it, or save it as CSV",
+        _ if first.starts_with("PK\u{3}\u{4}") => {
+            "a zip archive or an Excel workbook; unpack it, or save it as CSV"
+        }
         _ if first.starts_with("PAR1\u{15}") => "in Parquet; read it with `parquet::read`",
-        _ if first.starts_with("version https://git-lfs") => "a Git LFS pointer; run `git lfs pull`",
-        _ if first.starts_with("{\"") && first.trim_end().ends_with('}') => "in JSON Lines; read it with `jsonl::read`",
-        _ if first.to_ascii_lowercase().starts_with("<!doctype html") => "a web page; download the raw file",
+        _ if first.starts_with("version https://git-lfs") => {
+            "a Git LFS pointer; run `git lfs pull`"
+        }
+        _ if first.starts_with("{\"") && first.trim_end().ends_with('}') => {
+            "in JSON Lines; read it with `jsonl::read`"
+        }
+        _ if first.to_ascii_lowercase().starts_with("<!doctype html") => {
+            "a web page; download the raw file"
+        }
         _ => return Ok(()),
     };
     Err(Error::damaged(format!("the file is not CSV: it is {what}")))
@@ -109,11 +120,14 @@ fn refuse_other_formats(first: &str) -> Result<()> {
 /// The delimiter in a first line such as `sep=;`, which Excel understands.
 fn declared_delimiter(line: &str) -> Option<u8> {
     match line.trim_matches('"').as_bytes() {
-        [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', delimiter @ (b'\t' | b' '..=b'~'), rest @ ..]
-            if rest.iter().all(|byte| byte == delimiter) && *delimiter != b'"' =>
-        {
-            Some(*delimiter)
-        }
+        [
+            b's' | b'S',
+            b'e' | b'E',
+            b'p' | b'P',
+            b'=',
+            delimiter @ (b'\t' | b' '..=b'~'),
+            rest @ ..,
+        ] if rest.iter().all(|byte| byte == delimiter) && *delimiter != b'"' => Some(*delimiter),
         _ => None,
     }
 }
@@ -121,7 +135,8 @@ fn declared_delimiter(line: &str) -> Option<u8> {
 /// The well-formed rows of the sample.
 fn parse(lines: &[(u64, String)], dialect: Dialect) -> Vec<Sampled<'_>> {
     // Whether fields are padded is not known yet, and padding would hide their quotes.
-    let dialect = Dialect { trim_start: dialect.trim_start || dialect.delimiter != b' ', ..dialect };
+    let dialect =
+        Dialect { trim_start: dialect.trim_start || dialect.delimiter != b' ', ..dialect };
     let (mut rows, mut split, mut start) = (Vec::new(), Split::default(), None);
     for (number, text) in lines {
         if start.is_none() && dialect.is_blank(text.as_bytes()) {
@@ -134,7 +149,8 @@ fn parse(lines: &[(u64, String)], dialect: Dialect) -> Vec<Sampled<'_>> {
             Step::Done => {
                 let filled = split.fields().enumerate().filter(|(_, cell)| !cell.trim().is_empty());
                 let (filled, used) = filled.fold((0, 0), |(n, _), (at, _)| (n + 1, at + 1));
-                let cells = split.fields().take(SAMPLE_COLUMNS).map(|c| c.trim().to_owned()).collect();
+                let cells =
+                    split.fields().take(SAMPLE_COLUMNS).map(|c| c.trim().to_owned()).collect();
                 let (count, any_quoted) = (split.count, split.any_quoted);
                 rows.push(Sampled { line, text: first, cells, count, filled, used, any_quoted });
             }
@@ -163,9 +179,11 @@ fn find_delimiter(lines: &[(u64, String)], settings: &Reader) -> Result<u8> {
         let in_first = rows[0].count > 1 && rows[0].line == lines[0].0;
         let is_usual = width > 1 && 2 * votes >= rows.len();
         let cells = || rows.iter().flat_map(|row| &row.cells);
-        let numeric_share = 1000 * cells().filter(|cell| is_numeric(cell)).count() / cells().count();
+        let numeric_share =
+            1000 * cells().filter(|cell| is_numeric(cell)).count() / cells().count();
         if is_usual || in_first {
-            let fits_first = is_usual && in_first && rows[0].count == width;
+            let fits_first =
+                is_usual && in_first && rows.iter().take(2).all(|row| row.count == width);
             let votes = if is_usual { votes } else { 0 };
             // Text is full of commas, but has tabs only where a program put them.
             ranked.push(((fits_first, votes, delimiter == b'\t', numeric_share), delimiter));
@@ -175,7 +193,8 @@ fn find_delimiter(lines: &[(u64, String)], settings: &Reader) -> Result<u8> {
     match ranked[..] {
         [(best, a), (next, b), ..] if best == next => {
             let (a, b) = (char::from(a), char::from(b));
-            let message = format!("fields could be separated by {a:?} or by {b:?}; set `Reader::delimiter`");
+            let message =
+                format!("fields could be separated by {a:?} or by {b:?}; set `Reader::delimiter`");
             Err(Error::damaged(message).with_line(lines[0].0))
         }
         [(_, delimiter), ..] => Ok(delimiter),
@@ -186,12 +205,16 @@ fn find_delimiter(lines: &[(u64, String)], settings: &Reader) -> Result<u8> {
 /// How many rows stand above the header: a title, notes on the export, or names of column groups.
 fn count_titles(rows: &[Sampled]) -> Result<usize> {
     let Some((width, _)) = usual_width(rows) else { return Ok(0) };
-    let full = rows.iter().filter(|row| row.count == width).map(|row| row.filled).max().unwrap_or(0);
+    let full =
+        rows.iter().filter(|row| row.count == width).map(|row| row.filled).max().unwrap_or(0);
     let is_note = |row: &Sampled| row.text.starts_with('#') || row.text.starts_with("```");
     let is_title = |row: &Sampled| {
         // pandas leaves the name of its index column blank.
         let is_indexed = row.cells[0].is_empty() && row.filled + 1 == full;
-        (2 * row.filled <= full && !is_indexed) || (is_note(row) && row.count != width)
+        let is_set_apart = rows.iter().all(|other| other.line != row.line + 1);
+        (2 * row.filled <= full && !is_indexed)
+            || (row.count != width && is_note(row))
+            || (row.count < width && is_set_apart)
     };
     let (titles, rest) = rows.split_at(rows.iter().take_while(|row| is_title(row)).count());
     let (Some(last_title), [header, data @ ..]) = (titles.last(), rest) else { return Ok(0) };
@@ -221,7 +244,8 @@ fn count_titles(rows: &[Sampled]) -> Result<usize> {
 fn has_values(row: &Sampled) -> bool {
     let numbers: Vec<_> = row.cells.iter().filter(|cell| is_numeric(cell)).collect();
     let is_year = |cell: &&String| cell.parse().is_ok_and(|year: u16| (1800..2200).contains(&year));
-    let are_years = numbers.len() > 1 && numbers.iter().all(is_year) && numbers.is_sorted_by(|a, b| a < b);
+    let are_years =
+        numbers.len() > 1 && numbers.iter().all(is_year) && numbers.is_sorted_by(|a, b| a < b);
     !numbers.is_empty() && !are_years
 }
 

@@ -85,13 +85,20 @@ impl Split {
                 self.open = false;
                 rest = dialect.skip_spaces(after);
             } else {
-                let (field, after) = rest.split_at(memchr(dialect.delimiter, rest).unwrap_or(rest.len()));
-                self.bytes.extend_from_slice(if dialect.trim_end { field.trim_ascii_end() } else { field });
+                let (field, after) =
+                    rest.split_at(memchr(dialect.delimiter, rest).unwrap_or(rest.len()));
+                self.bytes.extend_from_slice(if dialect.trim_end {
+                    field.trim_ascii_end()
+                } else {
+                    field
+                });
                 rest = after;
             }
             match rest.split_first() {
                 None => return Step::Done,
-                Some((b' ', _)) if dialect.trim_start && rest.trim_ascii().is_empty() => return Step::Done,
+                Some((b' ', _)) if dialect.trim_start && rest.trim_ascii().is_empty() => {
+                    return Step::Done;
+                }
                 Some((&byte, after)) if byte == dialect.delimiter => rest = after,
                 Some(_) => return Step::Stray,
             }
@@ -118,7 +125,12 @@ impl Split {
     }
 
     /// Copies quoted text, and returns what follows the closing quote if this line has one.
-    fn take_quoted<'a>(&mut self, mut rest: &'a [u8], quote: u8, escape: Option<u8>) -> Option<&'a [u8]> {
+    fn take_quoted<'a>(
+        &mut self,
+        mut rest: &'a [u8],
+        quote: u8,
+        escape: Option<u8>,
+    ) -> Option<&'a [u8]> {
         while let Some(at) = memchr2(quote, escape.unwrap_or(quote), rest) {
             self.bytes.extend_from_slice(&rest[..at]);
             let (found, next) = (rest[at], rest.get(at + 1).copied());

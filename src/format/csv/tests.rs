@@ -41,7 +41,8 @@ fn an_unclosed_quote_names_the_line_where_it_opened() {
 #[test]
 fn a_tsv_field_may_start_with_a_quote() {
     let file = "a\tb\n\"Hi, he said\t1\n\"Bye\"\t2\n\"x\ty\"\n\"p \"\"q\"\"\"\t3\n\"r\ts\"\t4\n";
-    let expected = ["2: \"Hi, he said|1", "3: \"Bye\"|2", "4: \"x|y\"", "5: p \"q\"|3", "6: r\ts|4"];
+    let expected =
+        ["2: \"Hi, he said|1", "3: \"Bye\"|2", "4: \"x|y\"", "5: p \"q\"|3", "6: r\ts|4"];
     assert_eq!(read(&Reader::new(), file), expected);
     assert_eq!(read(&Reader::new().quote(None), file)[3], "5: \"p \"\"q\"\"\"|3");
     assert_eq!(read(&Reader::new(), "\"a\"\t\"b\"\n\"x\ny\"\t1\n"), ["2: x\ny|1"]);
@@ -81,7 +82,10 @@ fn files_without_a_header() {
 #[test]
 fn limits_are_exact() {
     let file = "a,b\nabcd,\"a\nbc\"\nabcde,1\n1,2\n";
-    assert_eq!(read(&Reader::new().max_field_bytes(4), file), ["2: abcd|a\nbc", "DamagedFile at 4"]);
+    assert_eq!(
+        read(&Reader::new().max_field_bytes(4), file),
+        ["2: abcd|a\nbc", "DamagedFile at 4"]
+    );
     assert_eq!(read(&Reader::new().max_row_bytes(11), file).len(), 3);
     assert_eq!(read(&Reader::new().max_row_bytes(10), file), ["DamagedFile at 2"]);
     assert_eq!(read(&Reader::new().max_columns(2), file).len(), 3);
@@ -106,8 +110,35 @@ fn cut_and_corrupt_files() {
 #[test]
 fn random_text_under_random_settings() {
     let pieces = [
-        ",", ",", ",", ";", "\t", "\n", "\n", "\r", "\"", "\"", " ", "\\", "#", "a", "b", "é", "1", "0",
-        "234", ".", "-", "+", "e", "NA", "nan", "inf", "\u{FEFF}", "sep=", "99999999999",
+        ",",
+        ",",
+        ",",
+        ";",
+        "\t",
+        "\n",
+        "\n",
+        "\r",
+        "\"",
+        "\"",
+        " ",
+        "\\",
+        "#",
+        "a",
+        "b",
+        "é",
+        "1",
+        "0",
+        "234",
+        ".",
+        "-",
+        "+",
+        "e",
+        "NA",
+        "nan",
+        "inf",
+        "\u{FEFF}",
+        "sep=",
+        "99999999999",
     ];
     let mut rng = StdRng::seed_from_u64(2);
     for _ in 0..4000 {
@@ -130,17 +161,22 @@ fn whatever_a_writer_quotes_comes_back() {
             let letters: Vec<_> = ",;|\t\"\r\n é1.x".chars().collect();
             (0..rng.random_range(0..5)).map(|_| *letters.choose(rng).unwrap()).collect()
         };
-        let table: Vec<_> = (0..rng.random_range(1..6)).map(|i| [cell(&mut rng), format!("r{i}"), cell(&mut rng)]).collect();
-        let quote = |cell: &String| match cell.contains(['"', '\r', '\n']) || cell.contains(delimiter) {
-            true => format!("\"{}\"", cell.replace('"', "\"\"")),
-            false => cell.clone(),
-        };
+        let table: Vec<_> = (0..rng.random_range(1..6))
+            .map(|i| [cell(&mut rng), format!("r{i}"), cell(&mut rng)])
+            .collect();
+        let quote =
+            |cell: &String| match cell.contains(['"', '\r', '\n']) || cell.contains(delimiter) {
+                true => format!("\"{}\"", cell.replace('"', "\"\"")),
+                false => cell.clone(),
+            };
         let mut lines = vec![["a", "b", "c"].join(delimiter)];
         lines.extend(table.iter().map(|row| row.each_ref().map(quote).join(delimiter)));
         let file = lines.join(ending);
         let rows = decode_all(CsvDecoder::new(&Reader::new(), "input", Ok), file.as_bytes(), 7);
         let rows: Vec<[String; 3]> = (rows.into_iter())
-            .map(|row| row.and_then(|row| row.deserialize()).unwrap_or_else(|e| panic!("{file:?}: {e}")))
+            .map(|row| {
+                row.and_then(|row| row.deserialize()).unwrap_or_else(|e| panic!("{file:?}: {e}"))
+            })
             .collect();
         assert_eq!(rows, table, "{file:?}");
     }
@@ -149,18 +185,32 @@ fn whatever_a_writer_quotes_comes_back() {
 #[test]
 fn floats_are_rounded_as_the_standard_library_rounds_them() {
     let mut rng = StdRng::seed_from_u64(4);
-    let mut texts: Vec<String> =
-        ["-0", "-0.0", ".5", "5.", "+1.5", "16777217", "1.00000005960464477539062500001", "1e-46", "18446744073709551617"]
-            .map(Into::into)
-            .into();
+    let mut texts: Vec<String> = [
+        "-0",
+        "-0.0",
+        ".5",
+        "5.",
+        "+1.5",
+        "16777217",
+        "1.00000005960464477539062500001",
+        "1e-46",
+        "18446744073709551617",
+    ]
+    .map(Into::into)
+    .into();
     for _ in 0..20_000 {
         let value = rng.random_range(-1.0..1.0) * 10f64.powi(rng.random_range(-6..12));
         let decimals = rng.random_range(0..12);
-        texts.push(if rng.random_ratio(1, 5) { format!("{value:.decimals$E}") } else { format!("{value:.decimals$}") });
+        texts.push(if rng.random_ratio(1, 5) {
+            format!("{value:.decimals$E}")
+        } else {
+            format!("{value:.decimals$}")
+        });
     }
     let comma = Reader::new().delimiter(';').decimal(',');
     let with_point: Vec<_> = texts.iter().map(|text| parse_line(text).unwrap()).collect();
-    let with_comma = texts.iter().map(|text| comma.parse_line(&text.replace('.', ",")).unwrap()).collect();
+    let with_comma =
+        texts.iter().map(|text| comma.parse_line(&text.replace('.', ",")).unwrap()).collect();
     for rows in [with_point, with_comma] {
         let single = Columns::<f32>::all().parse(&rows).unwrap();
         let double = Columns::<f64>::all().parse(&rows).unwrap();

@@ -125,7 +125,9 @@ fn explain(error: &serde_json::Error, text: &str, first: bool, unended: bool) ->
     let (before, after) = text.split_at(at.unwrap_or(0));
     let from = before.char_indices().rev().take(30).last().map_or(0, |(at, _)| at);
     let hint = match syntax {
-        None if array_of_objects => "; if the file is one JSON array, convert it with `jq -c '.[]'`",
+        None if array_of_objects => {
+            "; if the file is one JSON array, convert it with `jq -c '.[]'`"
+        }
         None => "",
         Some(_) if after.starts_with("NaN") || after.starts_with("Infinity") => {
             "; JSON has no NaN or Infinity, so write null in their place"

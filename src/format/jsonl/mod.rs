@@ -39,6 +39,7 @@ use crate::{Dataset, storage::File};
 /// a value, or if it is one JSON document spread over many lines.
 ///
 /// ```
+/// # use tensorfeed::prelude::*;
 /// # tensorfeed::__doctest(async {
 /// # let folder = tempfile::tempdir()?;
 /// # let path = folder.path().join("pairs.jsonl");

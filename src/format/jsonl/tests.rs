@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use super::{JsonDecoder, Reader, fuzz};
 use crate::format::reader::harness;
 
-const FILE: &str = "\u{FEFF}{\"a\": [1, {\"b\": \"é\u{2028}[[\"}]}\r\n\n  \n[1, null]\r\u{FEFF}3\n{oops\n\"last\"";
+const FILE: &str =
+    "\u{FEFF}{\"a\": [1, {\"b\": \"é\u{2028}[[\"}]}\r\n\n  \n[1, null]\r\u{FEFF}3\n{oops\n\"last\"";
 
 #[track_caller]
 fn read(reader: &Reader, file: impl AsRef<[u8]>) -> Vec<Value> {
@@ -16,7 +17,8 @@ fn read(reader: &Reader, file: impl AsRef<[u8]>) -> Vec<Value> {
 
 #[test]
 fn values_and_their_lines() {
-    let expected = json!([{"a": [1, {"b": "é\u{2028}[["}]}, [1, null], 3, "BadElement at 6", "last"]);
+    let expected =
+        json!([{"a": [1, {"b": "é\u{2028}[["}]}, [1, null], 3, "BadElement at 6", "last"]);
     assert_eq!(json!(read(&Reader::new(), FILE)), expected);
     let wide: Vec<_> = FILE.encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert_eq!(json!(read(&Reader::new(), wide)), expected);

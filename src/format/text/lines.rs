@@ -62,7 +62,11 @@ pub(crate) struct Lines {
 const LF_SEARCH: usize = 64 << 10;
 
 impl Lines {
-    pub(crate) fn new(settings: LineSettings, limit_name: &'static str, lone_cr: Option<bool>) -> Self {
+    pub(crate) fn new(
+        settings: LineSettings,
+        limit_name: &'static str,
+        lone_cr: Option<bool>,
+    ) -> Self {
         Self { settings, limit_name, lone_cr, started: false, charset: Charset::UTF_8, number: 1 }
     }
 
@@ -76,7 +80,8 @@ impl Lines {
                 return Ok(0);
             }
             (self.charset, used) = Charset::detect(window.bytes, asked)?;
-            self.lone_cr = self.lone_cr.or_else(|| self.uses_cr(&window.bytes[used..], window.last));
+            self.lone_cr =
+                self.lone_cr.or_else(|| self.uses_cr(&window.bytes[used..], window.last));
             if self.lone_cr.is_none() {
                 return Ok(0);
             }
@@ -98,7 +103,8 @@ impl Lines {
     /// CR is text: splitting there would misalign files that are paired line by line.
     fn uses_cr(&self, bytes: &[u8], last: bool) -> Option<bool> {
         let Some((first, _)) = self.find(bytes, b'\r') else {
-            return (last || bytes.len() > self.settings.max_bytes.saturating_add(1)).then_some(true);
+            return (last || bytes.len() > self.settings.max_bytes.saturating_add(1))
+                .then_some(true);
         };
         let end = first + LF_SEARCH;
         match self.find(&bytes[..end.min(bytes.len())], b'\n') {
@@ -110,7 +116,12 @@ impl Lines {
     /// The line at the front of `bytes`, if all of it is there. `before` bytes of earlier lines
     /// count towards the limit.
     #[inline]
-    pub(crate) fn peek<'a>(&self, bytes: &'a [u8], last: bool, before: usize) -> Result<Option<Line<'a>>> {
+    pub(crate) fn peek<'a>(
+        &self,
+        bytes: &'a [u8],
+        last: bool,
+        before: usize,
+    ) -> Result<Option<Line<'a>>> {
         let unit = if self.charset.low_byte().is_some() { 2 } else { 1 };
         let lone_cr = self.lone_cr == Some(true);
         let is = |at: usize, wanted: u8| self.unit(bytes, at) == Some(wanted.into());
@@ -126,7 +137,11 @@ impl Lines {
         if before + len > self.settings.max_bytes {
             return Err(self.too_long());
         }
-        Ok(ending.map(|ending| Line { content: &bytes[..len], ending, len: len + ending.len() * unit }))
+        Ok(ending.map(|ending| Line {
+            content: &bytes[..len],
+            ending,
+            len: len + ending.len() * unit,
+        }))
     }
 
     /// The first LF or `other` in `bytes`, and which of them it is.
@@ -154,7 +169,9 @@ impl Lines {
     fn unit(&self, bytes: &[u8], at: usize) -> Option<u16> {
         match self.charset.low_byte() {
             None => bytes.get(at).map(|&byte| byte.into()),
-            Some(low) => Some(u16::from_le_bytes([*bytes.get(at + low)?, *bytes.get(at + 1 - low)?])),
+            Some(low) => {
+                Some(u16::from_le_bytes([*bytes.get(at + low)?, *bytes.get(at + 1 - low)?]))
+            }
         }
     }
 

@@ -33,6 +33,7 @@ use crate::{Dataset, storage::File};
 /// [bad element](crate::ErrorKind::BadElement), and one of more than 64 MiB ends the file.
 ///
 /// ```
+/// # use tensorfeed::prelude::*;
 /// # tensorfeed::__doctest(async {
 /// # let folder = tempfile::tempdir()?;
 /// # let path = folder.path().join("poem.txt");
@@ -115,7 +116,11 @@ impl Reader {
 
 /// Decodes `bytes` whole and in blocks, and panics if the results differ.
 #[cfg(any(test, fuzzing))]
-pub(crate) fn compare_blocks<D>(make: impl Fn() -> D, bytes: &[u8], block: u8) -> Vec<crate::Result<D::Item>>
+pub(crate) fn compare_blocks<D>(
+    make: impl Fn() -> D,
+    bytes: &[u8],
+    block: u8,
+) -> Vec<crate::Result<D::Item>>
 where
     D: reader::Decoder<Item: std::fmt::Debug>,
 {
@@ -139,5 +144,6 @@ pub fn fuzz(input: &[u8]) {
 
 #[cfg(any(test, fuzzing))]
 pub(crate) fn fuzz_encoding(choice: u8) -> Option<String> {
-    [None, Some("utf-16be"), Some("shift_jis"), Some("latin1")][usize::from(choice & 3)].map(Into::into)
+    [None, Some("utf-16be"), Some("shift_jis"), Some("latin1")][usize::from(choice & 3)]
+        .map(Into::into)
 }

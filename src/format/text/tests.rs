@@ -33,7 +33,9 @@ fn every_line_end_in_every_unicode_form() {
     for ending in ["\n", "\r\n", "\r"] {
         for (mark, last) in [("", ""), ("\u{FEFF}", ending), ("", ending)] {
             let text = format!("{mark}{}{last}", lines.join(ending));
-            for file in [utf16(&text, u16::to_le_bytes), utf16(&text, u16::to_be_bytes), text.into()] {
+            for file in
+                [utf16(&text, u16::to_le_bytes), utf16(&text, u16::to_be_bytes), text.into()]
+            {
                 assert_eq!(read(&Reader::new(), file), lines);
             }
         }
@@ -84,7 +86,10 @@ fn random_bytes_under_random_settings() {
     let mut rng = StdRng::seed_from_u64(1);
     for _ in 0..2000 {
         let mut input = vec![rng.random(), rng.random_range(0..8)];
-        input.extend((0..rng.random_range(0..60)).filter_map(|_| b"\0\0\r\naab\xff\xfe\xd8".choose(&mut rng)));
+        input.extend(
+            (0..rng.random_range(0..60))
+                .filter_map(|_| b"\0\0\r\naab\xff\xfe\xd8".choose(&mut rng)),
+        );
         fuzz(&input);
     }
 }
