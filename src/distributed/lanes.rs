@@ -81,13 +81,13 @@ impl<T: Send + 'static> Lanes<T> {
             )));
         }
         let each = count / rank.world_size();
-        let datasets = (each * rank.index()..each * (rank.index() + 1)).map(|lane| {
+        let lanes = (each * rank.index()..each * (rank.index() + 1)).map(|lane| {
             // An `epoch` in the closure pins its stages, and does not number the job's passes.
             let mut dataset = Dataset::from_plan(build(lane).into_plan(0));
             dataset.place.lane = lane as u64 + 1;
-            dataset
+            Lane::new(dataset, false)
         });
-        Ok(Self::of(count as u64, 0, datasets))
+        Ok(Self::of(count as u64, 0, lanes))
     }
 
     /// The next step or error, or `None` at the end. Cancel-safe.
@@ -103,10 +103,12 @@ impl<T: Send + 'static> Lanes<T> {
 
     /// Pass number `epoch` of every lane, as [`Dataset::epoch`].
     pub fn epoch(&self, epoch: u64) -> Self {
-        let steps = if epoch == self.current_epoch() { self.steps } else { 0 };
-        let datasets =
-            self.lanes.iter().map(|lane| lane.dataset.rewound(lane.position()).epoch(epoch));
-        Self::of(self.count, steps, datasets)
+        let goes_on = epoch == self.current_epoch();
+        let lanes = self
+            .lanes
+            .iter()
+            .map(|lane| Lane::new(lane.rewound().epoch(epoch), goes_on && lane.has_ended()));
+        Self::of(self.count, if goes_on { self.steps } else { 0 }, lanes)
     }
 
     /// This rank's position after the last step received. Join all ranks' with [`Checkpoint::merge`].
@@ -116,7 +118,7 @@ impl<T: Send + 'static> Lanes<T> {
     pub fn checkpoint(&self) -> Result<Checkpoint> {
         let part = |lane: &Lane<T>| {
             let mut part = lane.dataset.part(lane.position())?;
-            part.ended = matches!(*lock(&lane.held), Held::End);
+            part.ended = lane.has_ended();
             Ok(part)
         };
         let parts = self.lanes.iter().map(part).collect::<Result<_>>()?;
@@ -150,7 +152,7 @@ impl<T: Send + 'static> Lanes<T> {
                      with `Checkpoint::merge`"
                 ))
             })?;
-            dataset.resume_part(*epoch, part).await
+            dataset.resume_part(*epoch, part).await.map(|dataset| Lane::new(dataset, part.ended))
         });
         Ok(Self::of(self.count, *position, try_join_all(resumed).await?))
     }
@@ -160,9 +162,8 @@ impl<T: Send + 'static> Lanes<T> {
         self.lanes.iter().map(|lane| lane.dataset.stats()).collect()
     }
 
-    fn of(count: u64, steps: u64, datasets: impl IntoIterator<Item = Dataset<T>>) -> Self {
-        let lane = |dataset| Lane { dataset, held: Held::Nothing.into() };
-        Self { count, lanes: datasets.into_iter().map(lane).collect(), steps, ended: false }
+    fn of(count: u64, steps: u64, lanes: impl IntoIterator<Item = Lane<T>>) -> Self {
+        Self { count, lanes: lanes.into_iter().collect(), steps, ended: false }
     }
 
     fn current_epoch(&self) -> u64 {
@@ -170,7 +171,19 @@ impl<T: Send + 'static> Lanes<T> {
     }
 }
 
-impl<T> Lane<T> {
+impl<T: Send + 'static> Lane<T> {
+    fn new(dataset: Dataset<T>, has_ended: bool) -> Self {
+        Self { dataset, held: Mutex::new(if has_ended { Held::End } else { Held::Nothing }) }
+    }
+
+    fn has_ended(&self) -> bool {
+        matches!(*lock(&self.held), Held::End)
+    }
+
+    fn rewound(&self) -> Dataset<T> {
+        self.dataset.rewound(self.position())
+    }
+
     fn held(&mut self) -> &mut Held<T> {
         self.held.get_mut().unwrap_or_else(PoisonError::into_inner)
     }
@@ -239,8 +252,8 @@ impl<T> Unpin for Lanes<T> {}
 
 impl<T: Send + 'static> Clone for Lanes<T> {
     fn clone(&self) -> Self {
-        let datasets = self.lanes.iter().map(|lane| lane.dataset.rewound(lane.position()));
-        Self::of(self.count, self.steps, datasets)
+        let lanes = self.lanes.iter().map(|lane| Lane::new(lane.rewound(), lane.has_ended()));
+        Self::of(self.count, self.steps, lanes)
     }
 }
 

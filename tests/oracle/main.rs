@@ -1,6 +1,7 @@
 //! Cases whose results come from TensorFlow. `ORACLE_CASES=DIR` reads another folder of them.
 
 mod parse;
+mod pipelines;
 
 use std::path::{Path, PathBuf};
 

@@ -124,17 +124,19 @@ impl<T, U: Send + 'static> Supply<T, U> {
         if !self.gains {
             return;
         }
-        let (count, ending) = open.fold((0, 0), |(count, ending), inner| {
+        let (count, ending) = open.fold((0usize, 0), |(count, ending), inner| {
             (count + 1, ending + usize::from(inner.is_near_end()))
         });
         let short = self.ahead.iter().filter(|inner| inner.is_near_end()).count();
-        let wanted = vacant.saturating_add((ending + short).min(self.depth.max(count)));
-        for _ in self.ahead.len()..wanted.min(self.ahead.len() + MOST_AHEAD) {
-            if self.ending.is_some() || !self.gains {
+        let (mut soon, most) = (ending + short, self.depth.max(count.saturating_add(vacant)));
+        for _ in 0..MOST_AHEAD {
+            let wanted = vacant.saturating_add(soon.min(most));
+            if self.ahead.len() >= wanted || self.ending.is_some() || !self.gains {
                 break;
             }
-            let Poll::Ready(inner) = self.poll_open(cx, |_| Some(0)) else { break };
-            self.ahead.extend(inner);
+            let Poll::Ready(Some(inner)) = self.poll_open(cx, |_| Some(0)) else { break };
+            soon += usize::from(inner.is_near_end());
+            self.ahead.push_back(inner);
         }
         self.cx.meter.counts.parallelism.set(count + self.ahead.len());
         if self.ending.is_some() && ending == count && self.ahead.iter().all(Inner::is_near_end) {

@@ -1,0 +1,161 @@
+//! What runs at the same time, and how much is held.
+
+use std::{
+    sync::{
+        Arc, Barrier, Mutex,
+        atomic::{AtomicUsize, Ordering::SeqCst},
+        mpsc,
+    },
+    time::Duration,
+};
+
+use futures::{StreamExt, stream};
+use tensorfeed::{ok, prelude::*};
+use tokio::time::{Instant, sleep};
+
+use crate::{all, checker::until, sorted};
+
+/// An endless source, and the number of elements that have been taken from it.
+fn counted() -> (Dataset<i64>, impl Fn() -> usize) {
+    let pulls = Arc::new(AtomicUsize::new(0));
+    let counter = pulls.clone();
+    let source = Dataset::counter(0, 1).inspect(move |_| {
+        counter.fetch_add(1, SeqCst);
+    });
+    (source, move || pulls.load(SeqCst))
+}
+
+/// On a paused clock this returns once nothing else can run.
+async fn settle() {
+    sleep(Duration::from_secs(1)).await;
+}
+
+/// A closure that blocks on `held` until the sender is dropped.
+fn gate(held: i64) -> (mpsc::Sender<()>, impl Fn(i64) -> i64 + Send + Sync) {
+    let (sender, receiver) = mpsc::channel();
+    let receiver = Mutex::new(receiver);
+    (sender, move |x| {
+        if x == held {
+            let _ = receiver.lock().unwrap().recv();
+        }
+        x
+    })
+}
+
+#[tokio::test(start_paused = true)]
+async fn buffers_fill_behind_a_stalled_consumer_and_keep_their_bounds() {
+    type Stage = fn(Dataset<i64>) -> Dataset<i64>;
+    let cores = std::thread::available_parallelism().unwrap().get();
+    let stages: [(Stage, usize, usize); 6] = [
+        (|d| d.prefetch(5), 5, 5),
+        (|d| d.prefetch(Auto), 4, 8),
+        (|d| d.par_map(2, |x| x), 4, 8),
+        (|d| d.par_map(Auto, |x| x), 2, 4 * cores),
+        (|d| d.map_async(3, |x| async move { ok(x) }), 5, 6),
+        (|d| d.map_async(Auto, |x| async move { ok(x) }), 8, 16),
+    ];
+    for (stage, least, most) in stages {
+        let (source, pulls) = counted();
+        let mut dataset = stage(source);
+        settle().await;
+        assert_eq!(pulls(), 0, "before the first poll");
+        dataset.next().await;
+        settle().await;
+        let held = pulls() - 1;
+        // A worker that is quicker than the first poll can earn the window a doubling.
+        let most = if dataset.stats().root().name() == "par_map" { most * 4 } else { most };
+        assert!((least..=most).contains(&held), "{held} held by {dataset:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_parallel_map_uses_all_its_threads_and_no_more_states() {
+    let (barrier, states) = (Barrier::new(3), Arc::new(AtomicUsize::new(0)));
+    let made = states.clone();
+    let init = move || made.fetch_add(1, SeqCst);
+    let met = Dataset::range(0..200).par_map_init(3, init, move |_, x| {
+        if x < 3 {
+            barrier.wait();
+        }
+        x
+    });
+    assert_eq!(all(met).await, Vec::from_iter(0..200));
+    assert_eq!(states.load(SeqCst), 3);
+}
+
+#[tokio::test]
+async fn a_slow_element_holds_back_none_before_it_and_bounds_those_behind() {
+    let ((source, pulls), (open, slow)) = (counted(), gate(20_000));
+    let mut mapped = source.par_map(2, slow);
+    for expected in 0..20_000 {
+        assert_eq!(mapped.try_next().await.unwrap(), Some(expected));
+    }
+    for _ in 0..100 {
+        assert!(futures::poll!(mapped.next()).is_pending());
+    }
+    assert!(pulls() <= 20_000 + 2 * 1024);
+    drop(open);
+    assert_eq!(mapped.try_next().await.unwrap(), Some(20_000));
+}
+
+#[tokio::test]
+async fn an_unordered_map_passes_a_slow_element() {
+    let (open, slow) = gate(0);
+    let mut mapped = Dataset::range(0..50).par_map(Parallel::new(2).unordered(), slow);
+    for expected in 1..50 {
+        assert_eq!(mapped.try_next().await.unwrap(), Some(expected));
+    }
+    drop(open);
+    assert_eq!(all(mapped).await, [0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_async_map_runs_as_many_futures_as_asked() {
+    let nap = |x: i64| async move {
+        sleep(Duration::from_secs(if x == 0 { 2 } else { 1 })).await;
+        ok(x)
+    };
+    let started = Instant::now();
+    assert_eq!(all(Dataset::range(0..11).map_async(4, nap)).await, Vec::from_iter(0..11));
+    assert_eq!(started.elapsed().as_secs(), 3);
+    let unordered = all(Dataset::range(0..4).map_async(Parallel::new(4).unordered(), nap)).await;
+    assert_eq!(unordered[3], 0);
+
+    let started = Instant::now();
+    all(Dataset::range(0..5000).map_async(Auto, nap)).await;
+    assert!(started.elapsed().as_secs() < 5000 / 128, "`Auto` grows for a waiting consumer");
+}
+
+fn ticking(seconds: i64) -> impl futures::Stream<Item = Result<i64, tensorfeed::BoxError>> {
+    stream::iter(0..3).then(move |_| async move {
+        sleep(Duration::from_secs(seconds as u64)).await;
+        ok(seconds)
+    })
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_interleave_reads_its_inputs_at_once_and_opens_the_next_early() {
+    let started = Instant::now();
+    assert_eq!(all(Dataset::from_items([1; 8]).interleave(4, ticking)).await.len(), 24);
+    assert_eq!(started.elapsed().as_secs(), 3);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_unordered_interleave_takes_what_is_ready() {
+    let turns = Interleave::cycle(2).unordered();
+    let mixed = all(Dataset::from_items([10, 1, 2]).interleave(turns, ticking)).await;
+    assert_eq!(mixed, [1, 1, 1, 2, 2, 2, 10, 10, 10]);
+
+    let turns = Interleave::cycle(usize::MAX).unordered();
+    let mixed = all(ticking(2).interleave(turns, ticking)).await;
+    assert_eq!(sorted(mixed), [2; 9]);
+}
+
+#[tokio::test]
+async fn work_goes_on_while_the_consumer_is_busy() {
+    let done = Arc::new(AtomicUsize::new(0));
+    let counter = done.clone();
+    let mut mapped = Dataset::range(0..4).par_map(1, move |_| counter.fetch_add(1, SeqCst));
+    mapped.next().await;
+    until("the queued elements are mapped", || done.load(SeqCst) == 4).await;
+}

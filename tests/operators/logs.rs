@@ -1,0 +1,53 @@
+//! The warnings that pipelines give.
+
+use std::{
+    io,
+    sync::{Arc, Mutex, Once},
+};
+
+use futures::executor::block_on;
+use tensorfeed::prelude::*;
+
+use crate::{all, failing_at};
+
+#[derive(Clone, Default)]
+struct Log(Arc<Mutex<Vec<u8>>>);
+
+impl io::Write for Log {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.lock().unwrap().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn warnings<T>(work: impl FnOnce() -> T) -> String {
+    // With only one subscriber, tracing lets another test's thread switch a warning off for all.
+    static SECOND: Once = Once::new();
+    SECOND.call_once(|| std::mem::forget(tracing::Dispatch::new(tracing_subscriber::registry())));
+    let log = Log::default();
+    let writer = log.clone();
+    let subscriber = tracing_subscriber::fmt().with_writer(move || writer.clone()).finish();
+    tracing::subscriber::with_default(subscriber, work);
+    String::from_utf8(log.0.lock().unwrap().clone()).unwrap()
+}
+
+#[test]
+fn pipelines_that_may_not_do_what_was_meant_warn() {
+    let shuffled = || Dataset::range(0..9).shuffle(4, 1);
+    assert!(warnings(|| shuffled().map(|x| x).skip(2)).contains("use `split`"));
+    assert!(warnings(|| shuffled().split(0.5, 1)).contains("`split` fixes its input"));
+    assert!(warnings(|| shuffled().cache()).contains("`cache` fixes its input"));
+    assert_eq!(warnings(|| shuffled().epoch(0).skip(2)), "");
+    assert_eq!(warnings(|| Dataset::range(0..9).cache().split(0.5, 1).0.skip(1).shuffle(4, 1)), "");
+}
+
+#[test]
+fn what_is_skipped_or_repeated_is_logged() {
+    let log =
+        warnings(|| block_on(all(failing_at(8, 2).shard(2, 0).ignore_errors().drop_to_even())));
+    assert!(log.contains("skipping an error: try_map: planted"), "{log}");
+    assert!(log.contains("1 elements short"), "{log}");
+}

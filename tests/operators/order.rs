@@ -1,0 +1,140 @@
+//! What decides the order, and what does not.
+
+use std::collections::BTreeSet;
+
+use tensorfeed::{ElementRng, prelude::*};
+
+use crate::{all, sorted};
+
+fn draws(input: Dataset<i64>, seed: u64) -> Dataset<u64> {
+    input.with_rng(seed).map(|(_, mut rng)| rng.next_u64())
+}
+
+/// These orders are a promise to users. A change that fails this test breaks their runs.
+#[tokio::test]
+async fn seeded_orders_never_change() {
+    let numbers = || Dataset::range(0..10);
+    let small = |dataset: Dataset<u64>| dataset.map(|x| (x % 1000) as i64).take(4);
+    let halves = [(Dataset::range(0..5), 3.0), (Dataset::range(5..10), 1.0)];
+    let mut found = Vec::new();
+    for dataset in [
+        numbers().shuffle(4, 7),
+        numbers().shuffle(usize::MAX, 7).epoch(3),
+        numbers().shuffle(4, 7).shuffle(4, 7),
+        Dataset::range(0..3).shuffle(3, 7).repeat(2).repeat_forever().take(12),
+        Dataset::range(0..2).flat_map(|_| Dataset::range(0..5).shuffle(5, 7)),
+        numbers().shard(2, 1).shuffle(5, 7),
+        numbers().global_shuffle(7),
+        Dataset::range(0..1 << 40).global_shuffle(7).take(2),
+        numbers().split(0.5, 7).0,
+        numbers().split_by_key(0.5, 7, |x| (*x, "key")).0,
+        Dataset::sample_from_datasets(halves, 7),
+        small(draws(numbers(), 7)),
+    ] {
+        found.push(format!("{:?}", all(dataset).await));
+    }
+    let lane = tensorfeed::Lanes::new(2, tensorfeed::Rank::new(2, 1), |_| numbers().shuffle(4, 7));
+    found.push(format!("{:?}", lane.unwrap().to_vec().await.unwrap().concat()));
+    let mut rng = ElementRng::from_seed(7);
+    let own =
+        (rng.next_u64(), rng.below(100), rng.fraction(), rng.uniform(2.0..3.0), rng.chance(0.5));
+    found.push(format!("{own:?}"));
+    assert_eq!(found.join("\n"), include_str!("../fixtures/seeded-orders.txt").trim_end());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn threads_change_nothing_but_ranks_and_epochs_differ() {
+    let augmented = |threads: Parallel, rank| {
+        let mine = Dataset::range(0..400).shard(2, rank).with_rng(1);
+        mine.par_map(threads, |(_, mut rng)| rng.next_u64()).prefetch(Auto)
+    };
+    let mut seen = BTreeSet::new();
+    for (rank, epoch) in [(0, 0), (0, 1), (1, 0), (1, 1)] {
+        let alone = all(augmented(1.into(), rank).epoch(epoch)).await;
+        assert_eq!(all(augmented(4.into(), rank).epoch(epoch)).await, alone);
+        assert_eq!(all(augmented(Auto.into(), rank).epoch(epoch)).await, alone);
+        seen.extend(alone);
+    }
+    assert_eq!(seen.len(), 800);
+}
+
+#[tokio::test]
+async fn stages_files_seeds_and_epochs_draw_apart() {
+    let numbers = || Dataset::range(0..50);
+    let mut seen = BTreeSet::new();
+    for dataset in [
+        draws(numbers(), 0),
+        draws(numbers(), 1),
+        draws(numbers(), 0).epoch(1),
+        draws(numbers().with_rng(0).map(|(x, _)| x), 0),
+        Dataset::range(0..2).interleave(2, move |_| draws(Dataset::range(0..25), 0)),
+    ] {
+        seen.extend(all(dataset).await);
+    }
+    assert_eq!(seen.len(), 250);
+}
+
+#[tokio::test]
+async fn epochs_join_nest_and_pin() {
+    let shuffled = Dataset::range(0..20).shuffle(20, 1);
+    let mut epochs = Vec::new();
+    for epoch in 0..4 {
+        epochs.push(all(shuffled.epoch(epoch)).await);
+    }
+    assert_eq!(BTreeSet::from_iter(&epochs).len(), 4);
+    assert_eq!(all(shuffled.clone()).await, epochs[0]);
+    assert_eq!(all(shuffled.clone().repeat(3)).await, epochs[..3].concat());
+    assert_eq!(all(shuffled.clone().repeat_forever().take(80)).await, epochs.concat());
+    assert_eq!(all(shuffled.clone().repeat(2).epoch(1)).await, epochs[2..].concat());
+    assert_eq!(all(shuffled.epoch(2).repeat(2)).await, epochs[2].repeat(2));
+    assert_eq!(all(shuffled.epoch(2).map(|x| x).epoch(3)).await, epochs[2]);
+}
+
+#[tokio::test]
+async fn a_partly_read_dataset_goes_on_in_this_pass_only() {
+    let mut numbers = Dataset::range(0..4).prefetch(8);
+    numbers.next().await;
+    assert_eq!(all(numbers.clone().repeat(2)).await, [1, 2, 3, 0, 1, 2, 3]);
+    assert_eq!(all(numbers.map(|x| -x)).await, [-1, -2, -3]);
+
+    let mut live = Dataset::from_stream(futures::stream::iter(0..4)).prefetch(8);
+    live.next().await;
+    assert!(live.clone().next().await.unwrap().is_err());
+    assert_eq!(all(live.chunks(8)).await, [[1, 2, 3]], "the buffer is taken over");
+}
+
+#[tokio::test]
+async fn a_split_never_leaks() {
+    let (train, held_out) = Dataset::range(0..100).shuffle(100, 1).split(0.8, 2);
+    let held_out = all(held_out.epoch(7)).await;
+    assert!((10..30).contains(&held_out.len()));
+    for epoch in 0..3 {
+        let train = all(train.clone().shuffle(10, 3).epoch(epoch)).await;
+        assert_eq!(sorted([train, held_out.clone()].concat()), Vec::from_iter(0..100));
+    }
+}
+
+#[tokio::test]
+async fn a_key_keeps_its_side_when_the_data_changes() {
+    let side =
+        |input: Dataset<i64>| input.split_by_key(0.3, 1, |x| x % 50).0.map(|x| x % 50).unique();
+    let before = sorted(all(side(Dataset::range(0..50))).await);
+    assert!((8..23).contains(&before.len()));
+    assert_eq!(sorted(all(side(Dataset::range(0..500).shuffle(99, 4))).await), before);
+}
+
+#[tokio::test]
+async fn unzipped_halves_stay_aligned() {
+    let pairs = Dataset::range(0..50).shuffle(9, 1).with_rng(2).map(|(_, mut rng)| rng.below(11));
+    let (left, right) = pairs.map(|n| (n, 10 - n)).unzip();
+    let sums = left.prefetch(7).zip(right).repeat(3).map(|(a, b)| a + b);
+    assert_eq!(all(sums).await, [10; 150]);
+}
+
+#[tokio::test]
+async fn a_global_shuffle_is_a_permutation_of_any_length() {
+    for len in [0, 1, 2, 3, 255, 256, 257, 1000, 4097] {
+        let shuffled = all(Dataset::range(0..len).global_shuffle(1).epoch(2)).await;
+        assert_eq!(sorted(shuffled), Vec::from_iter(0..len));
+    }
+}
