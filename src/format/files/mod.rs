@@ -1,1 +1,220 @@
-//! files
+//! Whole files, records of a fixed length, and a file's bytes as a stream.
+//!
+//! Each recognises gzip, zlib and zstd by content, unless [`Reader::raw`] is set.
+//!
+//! ```
+//! use tensorfeed::{files, prelude::*};
+//! # tensorfeed::__doctest(async {
+//! # let folder = tempfile::tempdir()?;
+//! # let folder = folder.path();
+//! std::fs::write(folder.join("a.txt"), "one")?;
+//! std::fs::write(folder.join("b.txt"), "two")?;
+//!
+//! let contents = Dataset::list_files(folder.join("*.txt")).map_async(128, files::load);
+//! assert_eq!(contents.to_vec().await?, ["one", "two"]);
+//! # Ok(()) });
+//! ```
+
+mod fixed;
+#[cfg(test)]
+mod tests;
+mod whole;
+
+use bytes::Bytes;
+
+use self::fixed::{Fixed, Pieces};
+use super::reader;
+use crate::{Dataset, Error, Result, storage::File};
+
+/// A dataset of one element: the whole of `file`. It is [`load`] in the form that `interleave` takes.
+///
+/// # Errors
+/// As for [`load`].
+pub fn read(file: impl Into<File>) -> Dataset<Bytes> {
+    Reader::new().read(file)
+}
+
+/// The whole of `file`, in one request unless it is large.
+///
+/// With `map_async` this fetches many small objects at once. A bucket that answers in 50 ms needs
+/// about 128 in flight to give 1,000 or more a second.
+///
+/// # Errors
+/// A file that is over the [limit](Reader::max_file_bytes), or does not decompress, is a
+/// [`DamagedFile`](crate::ErrorKind::DamagedFile). One that is missing or has changed ends the pass.
+///
+/// ```
+/// # use tensorfeed::{files, prelude::*, storage::File};
+/// # tensorfeed::__doctest(async {
+/// # let folder = tempfile::tempdir()?;
+/// # std::fs::write(folder.path().join("a.txt"), "one")?;
+/// let named = Dataset::list_files(folder.path().join("*")).map_async(128, |file: File| async move {
+///     files::load(&file).await.map(|bytes| (file.name().to_owned(), bytes))
+/// });
+/// assert_eq!(named.to_vec().await?, [("a.txt".into(), "one".into())]);
+/// # Ok(()) });
+/// ```
+#[doc(alias = "read_file")]
+pub async fn load(file: impl Into<File>) -> Result<Bytes> {
+    Reader::new().load(file).await
+}
+
+/// The records of a file in which each takes `record_bytes`, in order.
+///
+/// It reads ahead and resumes as [`tfrecord::read`](crate::tfrecord::read) does. [`Reader`] can
+/// skip a header and a footer.
+///
+/// # Errors
+/// If the file does not end after a whole record, the last item is a
+/// [`DamagedFile`](crate::ErrorKind::DamagedFile) error.
+///
+/// # Panics
+/// If `record_bytes` is 0.
+///
+/// ```
+/// # use tensorfeed::{files, prelude::*};
+/// # tensorfeed::__doctest(async {
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("a.bin");
+/// std::fs::write(&path, "HEADaabbcc")?;
+/// let records = files::Reader::new().header_bytes(4).records(&path, 2);
+/// assert_eq!(records.to_vec().await?, ["aa", "bb", "cc"]);
+/// # Ok(()) });
+/// ```
+#[doc(alias = "FixedLengthRecordDataset")]
+#[track_caller]
+pub fn records(file: impl Into<File>, record_bytes: usize) -> Dataset<Bytes> {
+    Reader::new().records(file, record_bytes)
+}
+
+/// The bytes of `file` in pieces of 64 KiB, the last of which may be shorter.
+///
+/// This is the way to read a format of one's own from any store. It reads ahead and resumes as
+/// [`tfrecord::read`](crate::tfrecord::read) does.
+///
+/// # Errors
+/// A compressed file that is corrupt or cut short ends with a
+/// [`DamagedFile`](crate::ErrorKind::DamagedFile) error.
+///
+/// ```
+/// # use tensorfeed::{files, prelude::*};
+/// # tensorfeed::__doctest(async {
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("a.bin");
+/// std::fs::write(&path, vec![7; 100_000])?;
+/// assert_eq!(files::stream(&path).map(|piece| piece.len()).to_vec().await?, [65_536, 34_464]);
+/// # Ok(()) });
+/// ```
+pub fn stream(file: impl Into<File>) -> Dataset<Bytes> {
+    Reader::new().stream(file)
+}
+
+/// Options for reading.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Reader {
+    raw: bool,
+    max_file_bytes: usize,
+    header_bytes: u64,
+    footer_bytes: usize,
+}
+
+impl Default for Reader {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Reader {
+    /// The default options.
+    pub fn new() -> Self {
+        Self { raw: false, max_file_bytes: 1 << 30, header_bytes: 0, footer_bytes: 0 }
+    }
+
+    /// Gives the bytes as they are stored, and never decompresses them.
+    ///
+    /// Set this for raw numbers or pixels with no header, which may start like zlib by chance.
+    pub fn raw(mut self) -> Self {
+        self.raw = true;
+        self
+    }
+
+    /// The size of the largest file that `read` and `load` accept, before and after decompression.
+    /// The default is 1 GiB.
+    ///
+    /// # Panics
+    /// If `bytes` is 0.
+    #[track_caller]
+    pub fn max_file_bytes(mut self, bytes: usize) -> Self {
+        assert!(bytes > 0, "the limit on a file's size must not be 0");
+        self.max_file_bytes = bytes;
+        self
+    }
+
+    /// How many bytes `records` skips at the start of a file, after any decompression.
+    pub fn header_bytes(mut self, bytes: u64) -> Self {
+        self.header_bytes = bytes;
+        self
+    }
+
+    /// How many bytes `records` leaves out at the end of a file. That many are held in memory.
+    pub fn footer_bytes(mut self, bytes: usize) -> Self {
+        self.footer_bytes = bytes;
+        self
+    }
+
+    /// As [`read`], with these options.
+    pub fn read(&self, file: impl Into<File>) -> Dataset<Bytes> {
+        self.whole().dataset(file.into())
+    }
+
+    /// As [`load`], with these options. The future does not borrow the reader.
+    ///
+    /// # Errors
+    /// As for [`load`].
+    pub fn load<F: Into<File>>(
+        &self,
+        file: F,
+    ) -> impl Future<Output = Result<Bytes>> + Send + use<F> {
+        self.whole().load(crate::storage::Io::detached(), file.into())
+    }
+
+    /// As [`records`], with these options.
+    ///
+    /// # Panics
+    /// If `record_bytes` is 0.
+    #[track_caller]
+    pub fn records(&self, file: impl Into<File>, record_bytes: usize) -> Dataset<Bytes> {
+        assert!(record_bytes > 0, "a record must have at least one byte");
+        let Self { raw, header_bytes: header, footer_bytes: footer, .. } = *self;
+        let params = format!("record={record_bytes}, header={header}, footer={footer}, raw={raw}");
+        let make = move || Fixed::new(record_bytes, header, footer, raw);
+        reader::read("fixed_length", params, file.into(), make)
+    }
+
+    /// As [`stream`], with these options.
+    pub fn stream(&self, file: impl Into<File>) -> Dataset<Bytes> {
+        let raw = self.raw;
+        let make = move || Pieces { size: 64 << 10, raw };
+        reader::read("file_bytes", format!("raw={raw}"), file.into(), make)
+    }
+
+    fn whole(&self) -> whole::Whole {
+        whole::Whole { limit: self.max_file_bytes, raw: self.raw }
+    }
+}
+
+fn suggest_raw(error: Error) -> Error {
+    Error::new(error.kind(), "to read the file as it is stored, set `files::Reader::raw`")
+        .with_source(error)
+}
+
+/// Runs each decoder on all but the first byte, which chooses their sizes. Not part of the API.
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub fn fuzz(input: &[u8]) {
+    let [sizes, ref file @ ..] = *input else { return };
+    let (size, ends) = (usize::from(sizes & 15) + 1, usize::from(sizes >> 4));
+    reader::fuzz(|| Fixed::new(size, ends as u64 / 4, ends % 4, false), file);
+    reader::fuzz(|| whole::Whole { limit: 1 << 16, raw: false }, file);
+}

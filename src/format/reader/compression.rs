@@ -59,7 +59,8 @@ fn is_zlib(head: &[u8]) -> bool {
     }
     // The rarer headers are also how text can start, such as "x^", "HK" or "X\t".
     let is_header = method & 0x8f == 8 && u16::from_be_bytes([method, flags]).is_multiple_of(31);
-    let is_text = || str::from_utf8(head).err().is_none_or(|error| error.error_len().is_none());
+    let is_utf8 = || str::from_utf8(head).err().is_none_or(|error| error.error_len().is_none());
+    let is_text = || is_utf8() && head.iter().all(|&byte| byte >= b'\t');
     let inflates =
         || Decompress::new(true).decompress(head, &mut [0; 4096], FlushDecompress::None).is_ok();
     is_header && !is_text() && inflates()

@@ -65,7 +65,8 @@ fn check_resumes<D: Decoder<Item: Debug>>(
         if pump.needs_header() {
             pump.feed(Some(file.clone()));
             pump.feed(None);
-            let found = (0..=2 * file.len()).any(|_| pump.step(block).restart.is_some());
+            let found = (0..=2 * file.len())
+                .any(|_| pump.step(block).restart.is_some() || !pump.needs_header());
             assert!(found, "the header was never read");
         }
         pump.jump(restart);

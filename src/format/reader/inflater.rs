@@ -67,10 +67,9 @@ impl Inflater {
                 if let Codec::Deflate(deflate) = &mut self.codec {
                     deflate.reset(true);
                 }
-            } else if progress.read == 0 && progress.written == 0 {
-                if !input.is_empty() {
-                    self.fail("it makes no progress");
-                }
+            } else if progress.written == 0 && input.is_empty() && progress.read == 0 {
+                // zstd withholds a frame's last byte until its output is taken, so a call that is
+                // given input may seem to do nothing. It reports a true stall as an error.
                 break;
             }
         }

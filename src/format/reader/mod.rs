@@ -23,6 +23,8 @@ mod unpacker;
 pub use self::compression::Compression;
 #[cfg(any(test, fuzzing))]
 pub(crate) use self::pump::decode_all;
+#[cfg(fuzzing)]
+pub(crate) use self::pump::fuzz;
 pub(crate) use self::{
     compression::HEAD,
     decoder::{Decoder, GROUP, Sink, Window},

@@ -174,6 +174,14 @@ pub(crate) fn decode_all<D: Decoder>(decoder: D, file: &[u8], block: usize) -> I
     items
 }
 
+/// Panics if what a decoder makes of `file` depends on the size of its blocks.
+#[cfg(fuzzing)]
+pub(crate) fn fuzz<D: Decoder<Item: std::fmt::Debug>>(make: impl Fn() -> D, file: &[u8]) {
+    let [whole, parts] =
+        [usize::MAX, file.len() % 61 + 1].map(|size| decode_all(make(), file, size));
+    assert_eq!(format!("{parts:?}"), format!("{whole:?}"));
+}
+
 impl<D: Decoder> Pump<D> {
     /// Feeds `rest`, which is all that is left of the file.
     pub(super) fn drain(

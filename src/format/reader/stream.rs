@@ -120,7 +120,7 @@ impl<D: Decoder> Producer<D> {
     async fn read_header(&mut self) -> Result<()> {
         while let Some(chunk) = self.step().await {
             match chunk.then {
-                _ if chunk.restart.is_some() => break,
+                _ if chunk.restart.is_some() || !self.pump.needs_header() => break,
                 Then::Step => {}
                 Then::Feed => self.feed().await?,
                 Then::End => {

@@ -118,7 +118,7 @@ fn end(entry: u64) -> u64 {
 }
 
 fn place_of(file: &File) -> File {
-    file.sibling(".index")
+    file.hidden_sibling(".index")
 }
 
 pub(super) fn stale(file: &File, how: &str) -> Error {

@@ -1,9 +1,6 @@
 //! Many indexed files as one source with random access.
 
-use std::{
-    sync::Arc,
-    task::{Context as TaskContext, ready},
-};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::{FutureExt, StreamExt, TryStreamExt, future::BoxFuture, stream};
@@ -15,7 +12,7 @@ use super::{
 };
 use crate::{
     Cardinality, Dataset, Error, Result,
-    engine::{Context, FileId, Files, Items, Node, Opened, Plan, Rows, Run, task},
+    engine::{Context, FileId, Files, Node, Opened, Plan, Rows, Run, deferred, task},
     format::reader::{Span, Table, gather},
     storage::File,
 };
@@ -94,26 +91,14 @@ impl Source {
 
     /// Yields `rows` until one lies past the end.
     fn run(self: Arc<Self>, context: Context, rows: Rows) -> impl Run<Bytes> {
-        let mut opening = Box::pin(async move {
+        deferred(async move {
             let records = match self.records.get() {
                 Some(records) => records.clone(),
                 None => task::spawn(async move { self.records().await }).await??,
             };
             let len = records.len;
-            Ok::<_, Error>(gather(
-                &context,
-                records,
-                Box::new(rows.take_while(move |&row| row < len)),
-            ))
-        });
-        let mut running = None;
-        move |cx: &mut TaskContext<'_>, out: &mut Items<Bytes>, max: usize| {
-            let run = match &mut running {
-                Some(run) => run,
-                None => running.insert(ready!(opening.poll_unpin(cx))?),
-            };
-            run.poll_fill(cx, out, max)
-        }
+            Ok(gather(&context, records, Box::new(rows.take_while(move |&row| row < len))))
+        })
     }
 }
 

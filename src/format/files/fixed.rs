@@ -1,0 +1,94 @@
+//! Cuts a file into parts of one size.
+
+use bytes::Bytes;
+
+use super::suggest_raw;
+use crate::{
+    Error, Result,
+    format::reader::{Decoder, GROUP, Sink, Window},
+};
+
+/// Whole records between a header and a footer.
+pub(super) struct Fixed {
+    size: usize,
+    header: u64,
+    footer: usize,
+    raw: bool,
+    ended: bool,
+}
+
+impl Fixed {
+    pub(super) fn new(size: usize, header: u64, footer: usize, raw: bool) -> Self {
+        Self { size, header, footer, raw, ended: false }
+    }
+
+    fn misfit(&self, total: u64) -> Error {
+        let Self { size, header, footer, .. } = self;
+        Error::damaged(format!(
+            "{total} bytes are not a header of {header}, whole records of {size} and a footer of \
+             {footer}: check those sizes, or copy the file again"
+        ))
+    }
+}
+
+impl Decoder for Fixed {
+    type Item = Bytes;
+
+    fn decode(&mut self, window: Window<'_>, out: &mut Sink<Bytes>) -> Result<usize> {
+        let Window { bytes, offset, last } = window;
+        let total = offset + bytes.len() as u64;
+        let mut used = self.header.saturating_sub(offset).min(bytes.len() as u64) as usize;
+        let body = &bytes[used..bytes.len().saturating_sub(self.footer).max(used)];
+        let mut records = body.chunks_exact(self.size).peekable();
+        while !out.is_full() && records.peek().is_some() {
+            let mut group = [&[][..]; GROUP];
+            let count = group.iter_mut().zip(&mut records).map(|(slot, r)| *slot = r).count();
+            out.push_copies(&group[..count]);
+            used += count * self.size;
+        }
+        if used > 0 || !last || self.ended {
+            return Ok(used);
+        }
+        if offset < self.header || bytes.len() != self.footer {
+            return Err(self.misfit(total).with_offset(offset));
+        }
+        self.ended = true;
+        Ok(self.footer)
+    }
+
+    fn is_plain(&self, _: &[u8]) -> bool {
+        self.raw
+    }
+
+    fn explain_compression(&self, error: Error) -> Error {
+        suggest_raw(error)
+    }
+}
+
+/// All of a file. The pieces have one size, so that a position means the same on every store.
+pub(super) struct Pieces {
+    pub(super) size: usize,
+    pub(super) raw: bool,
+}
+
+impl Decoder for Pieces {
+    type Item = Bytes;
+
+    fn decode(&mut self, window: Window<'_>, out: &mut Sink<Bytes>) -> Result<usize> {
+        let len = window.bytes.len().min(self.size);
+        if len == 0 || (len < self.size && !window.last) {
+            return Ok(0);
+        }
+        let piece = out.copy(&window.bytes[..len]);
+        out.push(piece);
+        Ok(len)
+    }
+
+    fn is_plain(&self, _: &[u8]) -> bool {
+        self.raw
+    }
+
+    fn explain_compression(&self, error: Error) -> Error {
+        suggest_raw(error)
+    }
+}

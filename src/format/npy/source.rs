@@ -1,0 +1,142 @@
+//! A `.npy` file as a source that knows its length and has random access.
+
+use std::{marker::PhantomData, sync::Arc};
+
+use futures::{FutureExt, future::BoxFuture};
+use tokio::sync::OnceCell;
+
+use super::{
+    Row,
+    decoder::Rows,
+    header::{Layout, MOST_HEADER_BYTES},
+};
+use crate::{
+    Cardinality, Dataset, Error, Result,
+    engine::{FileId, Files, Node},
+    format::reader::{self, Compression, Decoder, HEAD, Sink, Span, Table, Window},
+    storage::{File, Io},
+};
+
+pub(super) fn dataset<R: Row>(file: File, limit: usize) -> Dataset<R> {
+    let source = Arc::new(Source::<R> {
+        file: file.clone(),
+        limit,
+        head: OnceCell::new(),
+        row: PhantomData,
+    });
+    let counted = source.clone();
+    let node = Node::new::<R>("npy", &[]).reading(source.clone()).count(move |_| {
+        counted.head.get().map_or(Cardinality::Unknown, |head| Cardinality::Exact(head.layout.rows))
+    });
+    let plan = reader::plan(node, file, move || Rows::<R>::new(limit));
+    Dataset::from_plan(
+        plan.with_gather(move |cx, rows| Ok(reader::gather(cx, source.table()?, rows))),
+    )
+}
+
+struct Source<R> {
+    file: File,
+    limit: usize,
+    head: OnceCell<Head>,
+    row: PhantomData<fn() -> R>,
+}
+
+/// What the start of the file tells.
+struct Head {
+    layout: Layout,
+    compression: Compression,
+    size: u64,
+}
+
+impl<R: Row> Source<R> {
+    async fn read_head(&self) -> Result<Head> {
+        let (io, file, limit) = (Io::detached(), &self.file, self.limit);
+        let size = io.size(file).await?;
+        let bytes = io.read_range(file, 0..size.min(MOST_HEADER_BYTES as u64)).await?;
+        let compression = Compression::detect(&bytes[..bytes.len().min(HEAD)])?;
+        let layout = if compression == Compression::None {
+            Layout::parse::<R>(&bytes, true, limit)?
+        } else {
+            let make = move || HeaderOnly::<R> { limit, row: PhantomData };
+            reader::read("npy", String::new(), file.clone(), make).try_next().await?
+        };
+        let layout = layout.ok_or_else(|| Error::damaged("the file has no header"))?;
+        Ok(Head { layout, compression, size })
+    }
+
+    fn table(&self) -> Result<Arc<Stored<R>>> {
+        let error = match self.head.get() {
+            None => Error::invalid("the header has not been loaded"),
+            Some(Head { compression: Compression::None, layout, size })
+                if *size == layout.end() =>
+            {
+                let (file, layout) = (self.file.clone(), layout.clone());
+                return Ok(Arc::new(Stored { file, layout, row: PhantomData }));
+            }
+            // No row is to blame, so this is not an error that could be skipped.
+            Some(Head { compression: Compression::None, layout, size }) => {
+                Error::invalid(layout.misfit(*size).to_string())
+            }
+            Some(Head { compression, .. }) => Error::invalid(format!(
+                "a {} file has no random access: decompress it, or use `shuffle`",
+                compression.name()
+            )),
+        };
+        Err(error.with_file(self.file.path()))
+    }
+}
+
+impl<R: Row> Files for Source<R> {
+    fn load(&self) -> BoxFuture<'_, Result<()>> {
+        let loading = self.head.get_or_try_init(|| self.read_head());
+        loading
+            .map(|head| head.map(drop).map_err(|error| error.with_file(self.file.path())))
+            .boxed()
+    }
+
+    fn listed(&self) -> Option<Vec<FileId>> {
+        self.file.listed()
+    }
+}
+
+/// Emits the layout of a compressed file, and then stops its reader with an error that nobody sees.
+struct HeaderOnly<R> {
+    limit: usize,
+    row: PhantomData<fn() -> R>,
+}
+
+impl<R: Row> Decoder for HeaderOnly<R> {
+    type Item = Layout;
+
+    fn decode(&mut self, window: Window<'_>, out: &mut Sink<Layout>) -> Result<usize> {
+        let Some(layout) = Layout::parse::<R>(window.bytes, window.last, self.limit)? else {
+            return Ok(0);
+        };
+        out.push(layout);
+        Err(Error::damaged("only the header was wanted"))
+    }
+}
+
+struct Stored<R> {
+    file: File,
+    layout: Layout,
+    row: PhantomData<fn() -> R>,
+}
+
+impl<R: Row> Table for Stored<R> {
+    type Row = R;
+
+    fn file(&self, _: usize) -> &File {
+        &self.file
+    }
+
+    fn locate(&self, row: u64) -> Span {
+        let size = self.layout.row_bytes as u64;
+        let start = self.layout.start + row * size;
+        Span { file: 0, bytes: start..start + size }
+    }
+
+    fn decode(&self, _: u64, bytes: &[u8]) -> Result<R> {
+        Ok(self.layout.row(bytes))
+    }
+}
