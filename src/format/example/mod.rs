@@ -32,6 +32,7 @@ mod encoded;
 mod feature;
 mod keys;
 mod message;
+mod predictor;
 mod proto;
 mod schema;
 mod spec;

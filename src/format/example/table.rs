@@ -3,19 +3,24 @@
 //! The second pass fills one array at a time from this table. It thus knows a padded array's size
 //! before writing to it, and the last of two equal keys wins with nothing to undo.
 
+use std::ops::Range;
+
 use super::{
     cell::Cell,
-    encoded::{self, Encoded, FEATURES, Form},
-    keys::{Keys, Predictor},
+    encoded::{self, Encoded, Form},
+    keys::Keys,
     message,
+    predictor::Predictor,
     value::sealed::Source,
     wire::{Malformed, Parsed},
 };
 use crate::Result;
 
-/// How many records ahead the first pass asks for memory, and for how much of each.
-const RECORDS_AHEAD: usize = 8;
+/// For how many records at a time the first pass asks for memory, and for how much of each.
+const GROUP: usize = 32;
 const HEAD_BYTES: usize = 512;
+/// How much of the next record's feature the second pass asks for.
+const FEATURE_BYTES: usize = 4096;
 const CACHE_LINE: usize = 64;
 
 /// The records of one call to a parser.
@@ -52,10 +57,13 @@ impl<'a> Table<'a> {
         let (records, width) = (input.records, keys.len());
         let absent = Slot { start: 0, length: 0, form: Form::Absent };
         let mut slots = vec![absent; records.len() * width];
-        let mut predictor = Predictor::new(keys, records.len());
-        records.iter().take(RECORDS_AHEAD).skip(1).for_each(prefetch_ends);
+        let mut predictor = Predictor::new(keys, map, records.len());
+        let mut groups = records.chunks(GROUP);
+        prefetch_ends(groups.next().unwrap_or_default());
         for (index, record) in records.iter().enumerate() {
-            records.get(index + RECORDS_AHEAD).inspect(|ahead| prefetch_ends(ahead));
+            if index.is_multiple_of(GROUP) {
+                prefetch_ends(groups.next().unwrap_or_default());
+            }
             let row = &mut slots[index * width..][..width];
             if let Err(cause) = locate(record.bytes, map, &mut predictor, row) {
                 return Err(
@@ -92,9 +100,7 @@ fn locate<'a>(
         map,
         #[inline(always)]
         |entry| {
-            let (key, value) = Encoded::split_entry(entry)?;
-            if let Some(number) = predictor.find(place, key) {
-                let Encoded { form, bytes } = if map == FEATURES { value.narrow() } else { value };
+            if let Some((number, Encoded { form, bytes })) = predictor.read(place, entry)? {
                 let start = bytes.as_ptr().addr() - record.as_ptr().addr();
                 row[number] = Slot { start: start as u32, length: bytes.len() as u32, form };
             }
@@ -122,29 +128,56 @@ impl Column<'_> {
     }
 
     #[inline(always)]
-    pub(super) fn cells(&self) -> impl Iterator<Item = Cell<'_>> {
-        (0..self.table.len()).map(
-            #[inline(always)]
-            |record| self.cell(record),
-        )
+    pub(super) fn cells(&self) -> Cells<'_> {
+        Cells { column: self, records: 0..self.table.len() }
+    }
+}
+
+pub(super) struct Cells<'a> {
+    column: &'a Column<'a>,
+    records: Range<usize>,
+}
+
+impl<'a> Iterator for Cells<'a> {
+    type Item = Cell<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Cell<'a>> {
+        let cell = self.column.cell(self.records.next()?);
+        // The first pass fetched only the ends of a long feature, and the next is likely as long.
+        if cell.encoded.bytes.len() > HEAD_BYTES && !self.records.is_empty() {
+            prefetch_head(self.column.cell(self.records.start).encoded.bytes, FEATURE_BYTES);
+        }
+        Some(cell)
     }
 }
 
 /// Shuffled records are cold, and lie where the processor cannot guess. Small features come
 /// before or after a large one, so the two ends hold most of the keys.
-#[inline(always)]
-fn prefetch_ends(record: &Source<'_>) {
-    let head = &record.bytes[..record.bytes.len().min(HEAD_BYTES)];
-    head.iter().step_by(CACHE_LINE).chain(record.bytes.last()).for_each(prefetch);
+fn prefetch_ends(records: &[Source<'_>]) {
+    // The first touch of a page waits for its address, and only a tight loop overlaps those waits.
+    records.iter().for_each(|record| prefetch(record.bytes.as_ptr()));
+    for record in records {
+        prefetch_head(record.bytes, HEAD_BYTES);
+        let end = record.bytes.as_ptr_range().end;
+        prefetch(end.wrapping_sub(1));
+        // A masked load waits even for the line of the bytes that it leaves out.
+        prefetch(end.wrapping_add(CACHE_LINE - 1));
+    }
 }
 
 #[inline(always)]
-fn prefetch(byte: &u8) {
+fn prefetch_head(bytes: &[u8], limit: usize) {
+    bytes[..bytes.len().min(limit)].iter().step_by(CACHE_LINE).for_each(|byte| prefetch(byte));
+}
+
+#[inline(always)]
+fn prefetch(byte: *const u8) {
     #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has SSE, and a prefetch has no effect but on the cache.
+    // SAFETY: every x86-64 processor has SSE, and a prefetch of any address only warms the cache.
     unsafe {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(byte).cast());
+        _mm_prefetch::<_MM_HINT_T0>(byte.cast());
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = byte;

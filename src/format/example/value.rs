@@ -68,7 +68,7 @@ impl Value for i64 {}
 impl Decode for i64 {
     const KIND: Kind = Kind::Int;
 
-    #[inline]
+    #[inline(always)]
     fn decode(run: &[u8], _: Option<&Bytes>, out: &mut Vec<Self>) -> Parsed<()> {
         varints::decode(run, out)
     }

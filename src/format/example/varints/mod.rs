@@ -12,17 +12,34 @@ const WINDOW: usize = 64;
 const HIGH_BITS: u64 = 0x8080_8080_8080_8080;
 
 /// Appends the values of `run`. After an error, `out` may hold some of them.
-#[inline]
+#[inline(always)]
 pub(super) fn decode(run: &[u8], out: &mut Vec<i64>) -> Parsed<()> {
-    match *run {
-        // Labels and counts.
-        [low @ 0..=0x7f] => out.push(i64::from(low)),
-        [low @ 0x80..=0xff, high @ 0..=0x7f] => {
-            out.push(i64::from(low & 0x7f) | i64::from(high) << 7)
-        }
-        _ => return decode_long(run, out),
+    match single(run) {
+        Some(value) => out.push(value as i64),
+        None => return decode_long(run, out),
     }
     Ok(())
+}
+
+/// The value of a run that is one short varint, as labels and ids are. Overlapping loads keep
+/// most changes of width from being a branch.
+#[inline(always)]
+fn single(run: &[u8]) -> Option<u64> {
+    let length = run.len();
+    let word = match length {
+        1..=3 => {
+            let byte = |at: usize| u64::from(run[at]) << (8 * at);
+            byte(0) | byte(length / 2) | byte(length - 1)
+        }
+        4..=8 => {
+            let [low, high] =
+                [run.first_chunk()?, run.last_chunk()?].map(|half| u32::from_le_bytes(*half));
+            u64::from(low) | u64::from(high) << (8 * (length - 4))
+        }
+        _ => return None,
+    };
+    let first_final = (!word & HIGH_BITS).trailing_zeros() as usize / 8;
+    (first_final == length - 1).then(|| squeeze(word))
 }
 
 fn decode_long(run: &[u8], out: &mut Vec<i64>) -> Parsed<()> {
@@ -91,6 +108,7 @@ fn decode_portable(mut run: &[u8], out: &mut Vec<i64>) -> Parsed<()> {
 }
 
 /// Joins the low seven bits of each byte.
+#[inline(always)]
 fn squeeze(word: u64) -> u64 {
     let word = word & 0x007f_007f_007f_007f | (word & 0x7f00_7f00_7f00_7f00) >> 1;
     let word = word & 0x0000_3fff_0000_3fff | (word & 0x3fff_0000_3fff_0000) >> 2;
