@@ -6,3 +6,4 @@ mod parsing;
 mod protobuf;
 mod reference;
 mod spelling;
+mod tensorflow;

@@ -8,11 +8,11 @@ use std::{
 use rand::RngExt;
 use tensorfeed::{
     bytes::Bytes,
-    example::{Example, ExampleView, SequenceExampleView},
+    example::{Example, ExampleView, SequenceExample, SequenceExampleView},
 };
 
 use crate::{
-    reference::{check_example, check_sequence_example},
+    reference::{check_example, check_pair, check_sequence_example, sibling},
     spelling::Speller,
 };
 
@@ -44,7 +44,8 @@ fn check(record: &[u8]) {
     LARGEST_REQUEST.set(0);
     check_example(&record);
     check_sequence_example(&record);
-    // Row ids may ask for 65,536 empty rows in each feature.
+    check_pair([&record, &sibling(&record)]);
+    // Row ids may ask for 65,536 empty rows in each record.
     assert!(LARGEST_REQUEST.get() < 4 << 20, "{} bytes for {record:?}", LARGEST_REQUEST.get());
 }
 
@@ -82,6 +83,20 @@ fn corrupt_records_read_as_prost_reads_them() {
     }
 }
 
+/// The second record has the first one's length, and so tempts the parser to reuse its layout.
+#[test]
+fn a_record_reads_the_same_after_one_that_differs_by_a_bit() {
+    for seed in 0..24 {
+        let mut speller = Speller::new(seed);
+        let record = speller.record();
+        for place in 0..record.len().min(120) {
+            let mut other = record.clone();
+            other[place] ^= 1 << speller.rng.random_range(0..8);
+            check_pair([&record, &other]);
+        }
+    }
+}
+
 #[test]
 fn stored_numbers_never_size_an_allocation() {
     for huge in [1 << 28, 1 << 40, i64::MAX, i64::MIN, -1] {
@@ -90,6 +105,8 @@ fn stored_numbers_never_size_an_allocation() {
             check(&example.with("i", &stored).with("y", &stored).encode());
         }
     }
+    let steps = SequenceExample::new().with_list("x", [1; 100]).with_list("i", [65_000; 100]);
+    check(&steps.encode());
     check(b"\x0a\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01");
 }
 

@@ -236,3 +236,32 @@ fn check_list<T: Typed>(record: &Bytes, expected: Option<&FeatureLists>) {
     let padded = padded.ok().map(|((), rows)| T::kind(&rows.row(2).to_vec()));
     assert_eq!(padded, found.filter(|_| all_single));
 }
+
+/// Parses two records as a batch, in which the first predicts the second, and one at a time.
+pub(crate) fn check_pair(records: [&[u8]; 2]) {
+    fn check<T: Typed>(records: [&[u8]; 2]) {
+        let spec = || RaggedFeature::<T>::new("x");
+        let schema = SequenceSchema::new(spec(), spec());
+        let both = |context: &[T], list: &[T]| (T::kind(context), T::kind(list));
+        let singles = records.iter().map(|record| {
+            schema.parse(record).ok().map(|(context, list)| both(&context.to_vec(), list.values()))
+        });
+        let batch = schema.parse_batch(&records).ok().map(|(context, list)| {
+            context.rows().zip(list.rows()).map(|(context, list)| both(context, list)).collect()
+        });
+        assert_eq!(batch, singles.collect::<Option<Vec<_>>>());
+    }
+    check::<i64>(records);
+    check::<f32>(records);
+    check::<Bytes>(records);
+}
+
+/// `record` with one bit changed, at a place that its contents choose.
+pub(crate) fn sibling(record: &[u8]) -> Vec<u8> {
+    let mut sibling = record.to_vec();
+    let bit = record.iter().map(|&byte| usize::from(byte)).sum::<usize>();
+    if let Some(place) = (bit / 8).checked_rem(record.len()) {
+        sibling[place] ^= 1 << (bit % 8);
+    }
+    sibling
+}

@@ -75,7 +75,7 @@ impl Partition {
 
     /// `key` holds the row of each value, in rising order.
     ///
-    /// One damaged id could ask for billions of rows, so a feature whose ids skip more than
+    /// One damaged id could ask for billions of rows, so a record whose ids skip more than
     /// 65,536 rows is an error. [`value_row_ids_with_limit`](Self::value_row_ids_with_limit)
     /// changes that.
     #[doc(alias = "ValueRowIds")]
@@ -83,7 +83,7 @@ impl Partition {
         Self::value_row_ids_with_limit(key, DEFAULT_MAX_EMPTY_ROWS)
     }
 
-    /// As [`value_row_ids`](Self::value_row_ids), with another limit on one feature's empty rows.
+    /// As [`value_row_ids`](Self::value_row_ids), with another limit on one record's empty rows.
     pub fn value_row_ids_with_limit(key: impl Into<String>, max_empty_rows: usize) -> Self {
         Self(Layout::Stored(key.into(), Encoding::Ids { max_empty_rows }))
     }
@@ -142,8 +142,15 @@ impl Partition {
                 format!("has {own} steps, but {value_key:?} has {theirs}. Write one for each");
             return Err(table.column(key).cell(record).error(&problem));
         }
+        let mut skipped = 0;
         for (leaf, items) in lengths(below).enumerate() {
-            if let Err(fault) = encoding.append(stored.leaf(leaf), items, &mut level.rows) {
+            // All the steps of a record share its limit on empty rows.
+            if stored.records.as_ref().is_none_or(|starts| starts.binary_search(&leaf).is_ok()) {
+                skipped = 0;
+            }
+            if let Err(fault) =
+                encoding.append(stored.leaf(leaf), items, &mut skipped, &mut level.rows)
+            {
                 let problem = format!(
                     "does not divide the {items} items of {value_key:?} into rows: {fault}"
                 );
@@ -156,8 +163,15 @@ impl Partition {
 }
 
 impl Encoding {
-    /// Appends where each row of one leaf ends. The last of `rows` is where the leaf starts.
-    fn append(self, stored: &[i64], items: usize, rows: &mut Vec<usize>) -> Result<(), String> {
+    /// Appends where each row of one leaf ends. The last of `rows` is where the leaf starts, and
+    /// `skipped` counts the rows that the record's ids have left empty.
+    fn append(
+        self,
+        stored: &[i64],
+        items: usize,
+        skipped: &mut u64,
+        rows: &mut Vec<usize>,
+    ) -> Result<(), String> {
         let base = rows[rows.len() - 1];
         match (self, stored) {
             (_, []) => push_ends([], items, rows),
@@ -185,10 +199,10 @@ impl Encoding {
                     return Err("its row ids are negative or out of order".into());
                 }
                 let count = stored[items - 1].unsigned_abs() + 1;
-                let empty = count - stored.chunk_by(i64::eq).count() as u64;
-                if empty > max_empty_rows as u64 {
+                *skipped = skipped.saturating_add(count - stored.chunk_by(i64::eq).count() as u64);
+                if *skipped > max_empty_rows as u64 {
                     return Err(format!(
-                        "its row ids skip {empty} rows, and the limit is {max_empty_rows}. If \
+                        "its row ids skip {skipped} rows, and the limit is {max_empty_rows}. If \
                          that is meant, use `Partition::value_row_ids_with_limit`"
                     ));
                 }
