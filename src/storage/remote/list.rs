@@ -30,7 +30,8 @@ pub(in crate::storage) async fn list(
     found: &mut Vec<File>,
 ) -> Result<String> {
     let bucket = connections::bucket(storage, url).await?;
-    let (prefix, folder) = (globs[0].prefix.as_str(), globs[0].folder());
+    // MinIO refuses a prefix whose last segment is `.`, as that of `data/.*` would be.
+    let (prefix, folder) = (globs[0].prefix.trim_end_matches('.'), globs[0].folder());
     if prefix.len() > LONGEST_KEY {
         return Err(Error::invalid("the pattern is longer than any key can be"));
     }

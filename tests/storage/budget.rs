@@ -1,0 +1,108 @@
+//! How far ahead remote files are read.
+
+use tensorfeed::{prelude::*, tfrecord};
+
+use crate::{
+    assert_yields, framed, records,
+    server::{FOREVER, Fault, Request, Server},
+};
+
+async fn serving(files: usize, count: usize) -> Server {
+    let (server, content) = (Server::start(), framed(&records(1, count)).await);
+    (0..files).for_each(|at| server.put(&format!("{at:03}"), content.clone()));
+    server
+}
+
+fn asked_for(log: &[Request]) -> usize {
+    log.iter().filter_map(|request| request.range.as_ref()).map(ExactSizeIterator::len).sum()
+}
+
+#[tokio::test]
+async fn the_first_range_is_short_and_others_go_out_with_it() {
+    let server = serving(2, 100).await;
+    server.misbehave(
+        |request| if request.is_listing() { Fault::None } else { Fault::Stall(FOREVER) },
+    );
+    let storage = server.settings().hedging(false).build().unwrap();
+    let mut dataset = storage.list_files("s3://bucket/*").interleave(2, tfrecord::read);
+    let of = |log: &[Request], path: &str| log.iter().filter(|r| r.path == path).count();
+    tokio::select! {
+        _ = dataset.next() => panic!("nothing was answered"),
+        () = server.until(|log| of(log, "/bucket/000") >= 4 && of(log, "/bucket/001") >= 4) => {}
+    }
+    let ranges = server.take_log().into_iter().filter_map(|request| request.range);
+    assert!(ranges.filter(|range| range.start == 0).all(|range| range.len() <= 256 << 10));
+}
+
+#[tokio::test]
+async fn the_budget_bounds_a_wide_interleave() {
+    let (files, budget) = (24, 2 << 20);
+    let server = serving(files, 40).await;
+    let storage = server.settings().hedging(false).read_ahead(budget).build().unwrap();
+    let mut dataset = storage.list_files("s3://bucket/*").interleave(files, tfrecord::read);
+    let (mut asked, mut count) = (0, 0);
+    while dataset.try_next().await.unwrap().is_some() {
+        asked += asked_for(&server.take_log());
+        let handed_on = dataset.stats().stages().map(|stage| stage.bytes() as usize).sum::<usize>();
+        assert!(asked <= handed_on + budget + files * (64 << 10), "{asked} and {handed_on}");
+        count += 1;
+    }
+    assert_eq!(count, files * 40);
+    assert_eq!(asked + asked_for(&server.take_log()), files * 40 * ((64 << 10) + 16));
+}
+
+#[tokio::test]
+async fn no_budget_is_too_small() {
+    let server = serving(5, 4).await;
+    let expected: Vec<_> = records(1, 4).into_iter().flat_map(|record| vec![record; 5]).collect();
+    for budget in [1, 1000, 70_000, 300_000, usize::MAX] {
+        let storage = server.settings().read_ahead(budget).build().unwrap();
+        assert_yields(storage.list_files("s3://bucket/*").interleave(5, tfrecord::read), &expected)
+            .await;
+    }
+}
+
+#[tokio::test]
+async fn a_pipeline_that_is_not_polled_does_not_starve_another() {
+    let server = serving(8, 100).await;
+    let storage = server.settings().read_ahead(1 << 20).build().unwrap();
+    let mut idle = storage.list_files("s3://bucket/*").interleave(8, tfrecord::read);
+    for _ in 0..8 {
+        idle.try_next().await.unwrap();
+    }
+    assert_yields(tfrecord::read(storage.file("s3://bucket/000")), &records(1, 100)).await;
+}
+
+#[tokio::test]
+async fn the_next_epoch_opens_before_this_one_ends() {
+    let server = serving(1, 20).await;
+    let storage = server.settings().hedging(false).build().unwrap();
+    let mut epochs = storage.list_files("s3://bucket/*").interleave(1, tfrecord::read).repeat(2);
+    // The end of the first epoch never comes.
+    server.misbehave(|request| match &request.range {
+        Some(range) if range.start > 0 => Fault::Stall(FOREVER),
+        _ => Fault::None,
+    });
+    let starts =
+        |log: &[Request]| log.iter().flat_map(|r| &r.range).filter(|r| r.start == 0).count();
+    tokio::select! {
+        () = async { while epochs.next().await.is_some() {} } => panic!("the epochs ended"),
+        () = server.until(|log| starts(log) == 2) => {}
+    }
+}
+
+#[tokio::test]
+async fn dropping_a_pipeline_ends_its_requests() {
+    let server = serving(4, 100).await;
+    let storage = server.storage();
+    let mut dataset = storage.list_files("s3://bucket/*").interleave(4, tfrecord::read);
+    server.misbehave(|request| match &request.range {
+        Some(range) if range.start > 0 => Fault::Stall(FOREVER),
+        _ => Fault::None,
+    });
+    dataset.try_next().await.unwrap();
+    drop((dataset, storage, server));
+    while tokio::runtime::Handle::current().metrics().num_alive_tasks() > 0 {
+        tokio::task::yield_now().await;
+    }
+}
