@@ -1,5 +1,6 @@
 //! Cases whose results come from TensorFlow. `ORACLE_CASES=DIR` reads another folder of them.
 
+mod files;
 mod parse;
 mod pipelines;
 

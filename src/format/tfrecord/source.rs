@@ -62,6 +62,7 @@ impl Source {
 
     async fn read_indexes(&self) -> Result<Arc<Records>> {
         let node = &self.files.plan.node;
+        node.load().await?;
         if node.cardinality() == Cardinality::Infinite || node.unordered.is_some() {
             return Err(Error::invalid(
                 "the files must be finite and in a fixed order: repeat and shuffle the records instead",
