@@ -1,1 +1,80 @@
-//! image
+//! JPEG and PNG images as arrays: decoding, cropping, resizing, flipping and normalising.
+//!
+//! [`decode`] gives an image's pixels. A [`Transform`] also prepares them for a model, and decodes
+//! no more than it needs. Both keep a core busy, so call them in `try_par_map`.
+//!
+//! ```no_run
+//! use tensorfeed::image::{Channels, RandomResizedCrop, Transform};
+//!
+//! let train = Transform::new(Channels::Rgb)
+//!     .random_resized_crop(RandomResizedCrop::new(224, 224))
+//!     .random_flip()
+//!     .normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
+//!     .channels_first();
+//! ```
+//!
+//! Sizes are `(height, width)`, like the arrays' axes. The format is found from the content. Pixels
+//! come as they are stored: EXIF orientation, colour profiles and gamma are not applied.
+
+mod crop;
+mod encoded;
+mod folders;
+mod geometry;
+mod jpeg;
+mod pixels;
+mod png;
+mod resample;
+mod transform;
+#[cfg(feature = "turbojpeg")]
+mod turbo;
+#[cfg(not(feature = "turbojpeg"))]
+mod zune;
+
+use ndarray::Array3;
+
+pub use self::{
+    crop::RandomResizedCrop, folders::ClassFolders, pixels::Channels, transform::Transform,
+};
+use crate::Result;
+
+/// Decodes a JPEG or a PNG to an array of `(height, width, channels)`.
+///
+/// This is `Transform::new(channels).decode(encoded)`; see [`Transform::decode`] for the errors.
+///
+/// ```
+/// use tensorfeed::image::{self, Channels};
+///
+/// # let mut red_png = Vec::new();
+/// # let mut encoder = png::Encoder::new(&mut red_png, 3, 2);
+/// # encoder.set_color(png::ColorType::Rgb);
+/// # encoder.write_header()?.write_image_data(&[255, 0, 0].repeat(6))?;
+/// let pixels = image::decode(&red_png, Channels::Gray)?;
+/// assert_eq!(pixels.dim(), (2, 3, 1));
+/// assert_eq!(pixels[[0, 0, 0]], 76);
+/// # Ok::<(), tensorfeed::BoxError>(())
+/// ```
+#[doc(alias("decode_image", "decode_jpeg", "decode_png"))]
+pub fn decode(encoded: &[u8], channels: Channels) -> Result<Array3<u8>> {
+    Transform::new(channels).decode(encoded)
+}
+
+/// The `(height, width)` of a JPEG or a PNG, without decoding its pixels.
+///
+/// # Errors
+///
+/// A bad element, if the data is neither format, its headers are damaged, or it is a cut JPEG.
+#[doc(alias = "extract_jpeg_shape")]
+pub fn size(encoded: &[u8]) -> Result<(usize, usize)> {
+    encoded::Encoded::open(encoded).map(|image| image.size())
+}
+
+/// The entry point for coverage-guided fuzzing. Not part of the API.
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub fn fuzz(data: &[u8]) {
+    let whole = Transform::new(Channels::Rgb).max_pixels(1 << 18);
+    if let Ok(pixels) = whole.decode(data) {
+        assert_eq!(size(data).ok(), Some((pixels.dim().0, pixels.dim().1)));
+    }
+    _ = whole.resize_shorter(9).center_crop(5, 5).decode(data);
+}

@@ -1,0 +1,72 @@
+//! An image whose format and size are known, and whose pixels are not yet decoded.
+
+#[cfg(feature = "turbojpeg")]
+use super::turbo::decode as decode_jpeg;
+#[cfg(not(feature = "turbojpeg"))]
+use super::zune::decode as decode_jpeg;
+use super::{
+    jpeg::Jpeg,
+    pixels::{Pixels, Region},
+    png::Png,
+};
+use crate::{Error, Result};
+
+pub(super) enum Encoded<'a> {
+    Jpeg(Jpeg<'a>),
+    Png(Box<Png<'a>>),
+}
+
+impl<'a> Encoded<'a> {
+    pub(super) fn open(data: &'a [u8]) -> Result<Self> {
+        let found = match data {
+            [0xFF, 0xD8, ..] => return Jpeg::open(data).map(Self::Jpeg),
+            [0x89, b'P', b'N', b'G', ..] => return Ok(Self::Png(Box::new(Png::open(data)?))),
+            [] => "no data".into(),
+            [b'G', b'I', b'F', b'8', ..] => "a GIF".into(),
+            [b'B', b'M', ..] => "a BMP".into(),
+            [b'I', b'I', 42, 0, ..] | [b'M', b'M', 0, 42, ..] => "a TIFF".into(),
+            _ if data.get(8..12) == Some(b"WEBP") => "a WebP".into(),
+            _ if data.get(4..8) == Some(b"ftyp") => "an AVIF, a HEIC or a video".into(),
+            _ => format!("data that starts \"{}\"", data[..data.len().min(16)].escape_ascii()),
+        };
+        Err(Error::bad_element(format!(
+            "expected a JPEG or a PNG, and found {found}: convert it, or skip it with \
+             `ignore_errors`"
+        )))
+    }
+
+    pub(super) fn size(&self) -> (usize, usize) {
+        match self {
+            Self::Jpeg(jpeg) => (jpeg.height, jpeg.width),
+            Self::Png(png) => png.size(),
+        }
+    }
+
+    /// The largest divisor up to `most` by which the decoder itself can shrink this image.
+    pub(super) fn shrink(&self, most: f64) -> usize {
+        match self {
+            Self::Jpeg(_) => [8, 4, 2].into_iter().find(|&by| by as f64 <= most).unwrap_or(1),
+            Self::Png(_) => 1,
+        }
+    }
+
+    /// Decodes at least `region` of the image shrunk by `shrink`.
+    pub(super) fn decode<'b>(
+        self,
+        region: &Region,
+        shrink: usize,
+        buffer: &'b mut Vec<u8>,
+    ) -> Result<Pixels<'b>> {
+        match self {
+            Self::Jpeg(jpeg) => decode_jpeg(&jpeg, region, shrink, buffer),
+            Self::Png(png) => png.decode(buffer),
+        }
+    }
+}
+
+/// The error for an image that cannot be decoded.
+pub(super) fn damaged(format: &str, cause: impl std::fmt::Display) -> Error {
+    Error::bad_element(format!(
+        "this {format} is damaged ({cause}): replace it, or skip it with `ignore_errors`"
+    ))
+}

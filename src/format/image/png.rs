@@ -1,0 +1,56 @@
+//! PNG decoding.
+
+use std::io::{Cursor, ErrorKind};
+
+use png::{Decoder, DecodingError, Reader, Transformations};
+
+use super::{
+    encoded::damaged,
+    pixels::{Pixels, room},
+};
+use crate::{Error, Result};
+
+/// Deflate shrinks by at most 1,032 to 1, and a pixel takes at least a bit.
+const MOST_PIXELS_PER_BYTE: u64 = 1032 * 8;
+
+pub(super) struct Png<'a>(Reader<Cursor<&'a [u8]>>);
+
+impl<'a> Png<'a> {
+    pub(super) fn open(data: &'a [u8]) -> Result<Self> {
+        let mut decoder = Decoder::new(Cursor::new(data));
+        decoder.set_transformations(Transformations::normalize_to_color8());
+        decoder.set_ignore_text_chunk(true);
+        decoder.set_ignore_iccp_chunk(true);
+        let png = Self(decoder.read_info().map_err(explain)?);
+        let (height, width) = png.size();
+        if height as u64 * width as u64 / MOST_PIXELS_PER_BYTE > data.len() as u64 {
+            let cause = format!("{} bytes cannot hold {height} x {width} pixels", data.len());
+            return Err(damaged("PNG", cause));
+        }
+        Ok(png)
+    }
+
+    pub(super) fn size(&self) -> (usize, usize) {
+        (self.0.info().height as usize, self.0.info().width as usize)
+    }
+
+    pub(super) fn decode(mut self, buffer: &mut Vec<u8>) -> Result<Pixels<'_>> {
+        let len = self.0.output_buffer_size().ok_or_else(|| damaged("PNG", "it is too large"))?;
+        let (size, data) = (self.size(), room(buffer, len));
+        let frame = self.0.next_frame(data).map_err(explain)?;
+        if (frame.height as usize, frame.width as usize) != size {
+            return Err(damaged("PNG", "its first frame is smaller than the image"));
+        }
+        self.0.finish().map_err(explain)?;
+        Ok(Pixels::whole(data, frame.color_type.samples(), size.1))
+    }
+}
+
+fn explain(error: DecodingError) -> Error {
+    match error {
+        DecodingError::IoError(error) if error.kind() == ErrorKind::UnexpectedEof => {
+            damaged("PNG", "it is cut short")
+        }
+        error => damaged("PNG", error),
+    }
+}
