@@ -1,1 +1,202 @@
-//! parquet
+//! Parquet files, as tables of typed arrays or as rows of a serde type.
+//!
+//! ```no_run
+//! use tensorfeed::{parquet, prelude::*};
+//!
+//! let reader = parquet::Reader::new().columns(["embedding", "label"]).batch_size(256);
+//! let batches = Dataset::list_files("s3://bucket/train-*.parquet")
+//!     .interleave(4, move |file| reader.read(file))
+//!     .try_map(|table| {
+//!         tensorfeed::ok((table.matrix::<f32>(["embedding"])?, table.array::<i64>("label")?))
+//!     });
+//! ```
+//!
+//! Only the footer and the chosen columns are fetched, a row group at a time, and they are decoded
+//! in the background. A reader holds those columns of one row group as they are stored, or of two
+//! from a remote store, and four decoded chunks of about 512 KiB or one table each. A resume starts
+//! at the row group in which it stopped.
+//!
+//! A file that is cut short, corrupt or over the limit yields the rows before the damage, then one
+//! error of kind [`DamagedFile`](crate::ErrorKind::DamagedFile). Page checksums are verified where
+//! the writer stored them.
+
+mod cutter;
+mod footer;
+mod group;
+mod pages;
+mod row;
+mod scan;
+mod stage;
+mod table;
+mod thrift;
+mod value;
+
+use std::{
+    fmt::Display,
+    panic::{AssertUnwindSafe, catch_unwind},
+};
+
+use serde::de::DeserializeOwned;
+
+use self::{cutter::Shape, footer::Choice, scan::Recipe};
+pub use self::{table::Table, value::Value};
+use crate::{Dataset, Error, Result, storage::File};
+
+/// Every column of a file, in tables of 1,024 rows. [`Reader`] chooses others.
+///
+/// ```no_run
+/// # tensorfeed::__doctest(async {
+/// let mut tables = tensorfeed::parquet::read("houses.parquet");
+/// while let Some(table) = tables.try_next().await? {
+///     let prices = table.array::<f32>("price")?;
+///     assert_eq!(prices.len(), table.len());
+/// }
+/// # Ok(()) });
+/// ```
+#[doc(alias = "ParquetIODataset")]
+pub fn read(file: impl Into<File>) -> Dataset<Table> {
+    Reader::new().read(file)
+}
+
+/// Each row of a file as a `T`, so that rows can be shuffled one by one.
+///
+/// A struct takes columns by name, and only those are fetched. A tuple takes them in order. Lists,
+/// structs and maps may nest, and single values convert as [`Value`] says. A row that does not fit
+/// `T` is a bad element that names the column.
+///
+/// ```no_run
+/// #[derive(serde::Deserialize)]
+/// struct Review {
+///     text: String,
+///     stars: Option<u8>,
+/// }
+///
+/// let reviews = tensorfeed::parquet::rows::<Review>("reviews.parquet").shuffle(10_000, 7);
+/// ```
+pub fn rows<T: DeserializeOwned + Send + 'static>(file: impl Into<File>) -> Dataset<T> {
+    Reader::new().rows(file)
+}
+
+/// How to read Parquet files.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Reader {
+    columns: Option<Vec<String>>,
+    batch_size: usize,
+    max_row_group_bytes: u64,
+}
+
+impl Default for Reader {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Reader {
+    /// The options that [`read`] and [`rows`] use.
+    pub fn new() -> Self {
+        Self { columns: None, batch_size: 1024, max_row_group_bytes: 4 << 30 }
+    }
+
+    /// Reads only these top-level columns, in this order. A file that lacks one ends the pass with
+    /// an error that lists those it has.
+    ///
+    /// # Panics
+    ///
+    /// If there is no name, or one is repeated.
+    #[track_caller]
+    pub fn columns(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let names: Vec<String> = names.into_iter().map(Into::into).collect();
+        assert!(!names.is_empty(), "choose at least one column");
+        let mut seen = std::collections::HashSet::new();
+        if let Some(name) = names.iter().find(|&name| !seen.insert(name)) {
+            panic!("the column `{name}` is chosen twice");
+        }
+        Self { columns: Some(names), ..self }
+    }
+
+    /// The rows in each table: 1,024 unless set. Only a file's last table may have fewer.
+    ///
+    /// # Panics
+    ///
+    /// If `rows` is zero.
+    #[track_caller]
+    pub fn batch_size(self, rows: usize) -> Self {
+        assert!(rows > 0, "a table must have at least one row");
+        Self { batch_size: rows, ..self }
+    }
+
+    /// The most that the chosen columns of a row group may take when decompressed, and the most
+    /// that the footer may: 4 GiB unless set. Past it, the file counts as damaged.
+    ///
+    /// # Panics
+    ///
+    /// If `limit` is zero.
+    #[track_caller]
+    pub fn max_row_group_bytes(self, limit: usize) -> Self {
+        assert!(limit > 0, "the limit on a row group must be at least one byte");
+        Self { max_row_group_bytes: limit as u64, ..self }
+    }
+
+    /// As [`read`], with these options.
+    pub fn read(&self, file: impl Into<File>) -> Dataset<Table> {
+        let recipe = Recipe {
+            file: file.into(),
+            choice: self.columns.clone().map_or(Choice::All, Choice::Named),
+            limit: self.max_row_group_bytes,
+            shape: Shape {
+                table_rows: Some(self.batch_size),
+                emit: |table, out| out.push(Ok(table)),
+            },
+        };
+        let params = format!("columns={}, batch_size={}", self.chosen(), self.batch_size);
+        stage::dataset("parquet::read", params, recipe)
+    }
+
+    /// As [`rows`], with these options. The batch size plays no part.
+    pub fn rows<T: DeserializeOwned + Send + 'static>(&self, file: impl Into<File>) -> Dataset<T> {
+        let implied = || row::fields::<T>().map_or(Choice::All, Choice::Fields);
+        let recipe = Recipe {
+            file: file.into(),
+            choice: self.columns.clone().map_or_else(implied, Choice::Named),
+            limit: self.max_row_group_bytes,
+            shape: Shape { table_rows: None, emit: row::decode::<T> },
+        };
+        stage::dataset("parquet::rows", format!("columns={}", self.chosen()), recipe)
+    }
+
+    /// The columns as checkpoints store them.
+    fn chosen(&self) -> String {
+        self.columns
+            .as_ref()
+            .map_or_else(|| "all".into(), |names| format!("[{}]", names.join(", ")))
+    }
+}
+
+fn damaged(cause: impl Display) -> Error {
+    Error::damaged(format!(
+        "this Parquet file is damaged ({cause}): replace it, or skip it with `ignore_errors`"
+    ))
+}
+
+/// Calls the parquet crate, which panics on some corrupt files.
+fn contain<T, E: Display>(decode: impl FnOnce() -> Result<T, E>) -> Result<T> {
+    let result = catch_unwind(AssertUnwindSafe(decode)).map_err(|payload| {
+        let text = payload.downcast_ref::<String>().map(String::as_str);
+        damaged(text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("its decoder failed"))
+    })?;
+    result.map_err(|error| {
+        let cause = error.to_string();
+        damaged(cause.rsplit("Parquet error: ").next().unwrap_or_default())
+    })
+}
+
+/// The entry point for coverage-guided fuzzing of the checks that guard the parquet crate. Not part
+/// of the API.
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub fn fuzz(data: &[u8]) {
+    _ = footer::check_structure(data);
+    _ = pages::check_headers(data, 0, 1 << 20, 1 << 20);
+    _ = pages::skip_deltas(&mut thrift::Cursor(data), u64::MAX);
+}

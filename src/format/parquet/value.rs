@@ -1,0 +1,220 @@
+//! Single values of a column, and the rules for turning them into a user's types.
+
+use std::{fmt, ops::Range};
+
+use arrow_array::{Array, cast::AsArray, types::*};
+use arrow_schema::{DataType, TimeUnit};
+use bytes::Bytes;
+
+pub(super) use self::sealed::{Cell, FromCell, Misfit};
+
+/// A type that a column's values can be read as.
+///
+/// | Type | Reads |
+/// |---|---|
+/// | integers | integers that fit, booleans as 0 and 1, dates and times as counts of their unit |
+/// | `f32`, `f64` | floats and decimals, rounded to the nearest; those integers that stay exact |
+/// | `bool` | booleans |
+/// | `String` | text, decimals, and binary values that are UTF-8 |
+/// | `Bytes` | text and binary values |
+/// | `Option` of those | the same, and nulls |
+///
+/// Anything else is an error. This trait is sealed.
+pub trait Value: FromCell + Clone {}
+
+#[allow(unreachable_pub, reason = "a public trait's bound must be public")]
+mod sealed {
+    #[derive(Clone, Copy, Debug)]
+    pub enum Cell<'a> {
+        Null,
+        Bool(bool),
+        Signed(i64),
+        Unsigned(u64),
+        Float(f64),
+        Decimal(&'a str),
+        Text(&'a str),
+        Binary(&'a [u8]),
+    }
+
+    /// Why a cell cannot be had as some type.
+    #[derive(Clone, Copy, Debug)]
+    pub enum Misfit {
+        Null,
+        /// This value would change.
+        Value,
+        /// No value of the column would do.
+        Type,
+    }
+
+    pub trait FromCell: Sized {
+        const NAME: &str;
+        const NULLABLE: bool = false;
+
+        fn from_cell(cell: Cell<'_>) -> Result<Self, Misfit>;
+    }
+}
+
+impl Cell<'_> {
+    fn refuse<T>(self) -> Result<T, Misfit> {
+        Err(if matches!(self, Self::Null) { Misfit::Null } else { Misfit::Type })
+    }
+
+    /// Says why this cell is no `T`, and what to do.
+    pub(super) fn explain<T: FromCell>(self, misfit: Misfit) -> String {
+        let name = T::NAME;
+        match misfit {
+            Misfit::Null => format!("found a null: ask for `Option<{name}>`"),
+            Misfit::Value => format!("{self} does not fit in `{name}`: ask for a wider type"),
+            Misfit::Type => format!("{self} cannot be read as `{name}`: ask for its own type"),
+        }
+    }
+}
+
+impl fmt::Display for Cell<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Null => f.write_str("a null"),
+            Self::Bool(value) => write!(f, "the boolean {value}"),
+            Self::Signed(value) => write!(f, "the integer {value}"),
+            Self::Unsigned(value) => write!(f, "the integer {value}"),
+            Self::Float(value) => write!(f, "the float {value:?}"),
+            Self::Decimal(value) => write!(f, "the decimal {value}"),
+            Self::Text(value) => write!(f, "the text \"{value:.40}\""),
+            Self::Binary(value) => write!(f, "a binary value of {} bytes", value.len()),
+        }
+    }
+}
+
+macro_rules! values {
+    ($($($type:ident),+ => |$cell:ident| $convert:expr;)*) => {$(
+        values!(@each $cell, $convert, $($type),+);
+    )*};
+    (@each $cell:ident, $convert:expr, $($type:ident),+) => {$(
+        impl Value for $type {}
+        impl Value for Option<$type> {}
+        impl FromCell for $type {
+            const NAME: &str = stringify!($type);
+
+            #[inline(always)]
+            fn from_cell($cell: Cell<'_>) -> Result<Self, Misfit> {
+                $convert
+            }
+        }
+    )+};
+}
+
+values! {
+    i8, i16, i32, i64, u8, u16, u32, u64, usize => |cell| match cell {
+        Cell::Bool(value) => Ok(value.into()),
+        Cell::Signed(value) => narrow(value),
+        Cell::Unsigned(value) => narrow(value),
+        Cell::Decimal(digits) => digits.parse().map_err(|_| Misfit::Value),
+        other => other.refuse(),
+    };
+    f32, f64 => |cell| {
+        let (value, kept) = match cell {
+            Cell::Bool(value) => (value.into(), true),
+            Cell::Signed(value) => (value as Self, is_exact(value.unsigned_abs(), Self::MANTISSA_DIGITS)),
+            Cell::Unsigned(value) => (value as Self, is_exact(value, Self::MANTISSA_DIGITS)),
+            Cell::Float(value) => (value as Self, (value as Self).is_finite() == value.is_finite()),
+            Cell::Decimal(digits) => {
+                let value = digits.parse().unwrap_or(Self::NAN);
+                (value, value.is_finite())
+            }
+            other => return other.refuse(),
+        };
+        if kept { Ok(value) } else { Err(Misfit::Value) }
+    };
+    bool => |cell| match cell {
+        Cell::Bool(value) => Ok(value),
+        other => other.refuse(),
+    };
+    String => |cell| match cell {
+        Cell::Text(text) | Cell::Decimal(text) => Ok(text.into()),
+        Cell::Binary(bytes) => str::from_utf8(bytes).map(Self::from).map_err(|_| Misfit::Value),
+        other => other.refuse(),
+    };
+    // A copy, so that one value that is held keeps no column alive.
+    Bytes => |cell| match cell {
+        Cell::Text(text) => Ok(Self::copy_from_slice(text.as_bytes())),
+        Cell::Binary(bytes) => Ok(Self::copy_from_slice(bytes)),
+        other => other.refuse(),
+    };
+}
+
+impl<T: FromCell> FromCell for Option<T> {
+    const NAME: &str = T::NAME;
+    const NULLABLE: bool = true;
+
+    #[inline(always)]
+    fn from_cell(cell: Cell<'_>) -> Result<Self, Misfit> {
+        if matches!(cell, Cell::Null) { Ok(None) } else { T::from_cell(cell).map(Some) }
+    }
+}
+
+#[inline]
+fn narrow<T>(value: impl TryInto<T>) -> Result<T, Misfit> {
+    value.try_into().map_err(|_| Misfit::Value)
+}
+
+/// Whether a float with `digits` binary digits holds this integer.
+#[inline]
+fn is_exact(value: u64, digits: u32) -> bool {
+    value.leading_zeros() + value.trailing_zeros() + digits >= u64::BITS
+}
+
+/// Shows `visit` the cells of `rows`, until it fails. `None` if the array is not of single values.
+#[inline]
+pub(super) fn each_cell<E>(
+    array: &dyn Array,
+    mut rows: Range<usize>,
+    mut visit: impl FnMut(usize, Cell<'_>) -> Result<(), E>,
+) -> Option<Result<(), E>> {
+    use {DataType as D, TimeUnit as U};
+    let nulls = array.nulls();
+    macro_rules! each {
+        ($typed:expr, |$array:ident, $row:ident| $cell:expr) => {{
+            let $array = $typed;
+            rows.try_for_each(|$row| match nulls {
+                Some(nulls) if nulls.is_null($row) => visit($row, Cell::Null),
+                _ => visit($row, $cell),
+            })
+        }};
+        ($type:ty => Decimal) => {
+            each!(array.as_primitive::<$type>(), |a, row| Cell::Decimal(&a.value_as_string(row)))
+        };
+        ($type:ty => $variant:ident) => {
+            each!(array.as_primitive::<$type>(), |a, row| Cell::$variant(a.value(row).into()))
+        };
+    }
+    Some(match array.data_type() {
+        D::Null => rows.try_for_each(|row| visit(row, Cell::Null)),
+        D::Boolean => each!(array.as_boolean(), |a, row| Cell::Bool(a.value(row))),
+        D::Int8 => each!(Int8Type => Signed),
+        D::Int16 => each!(Int16Type => Signed),
+        D::Int32 => each!(Int32Type => Signed),
+        D::Int64 => each!(Int64Type => Signed),
+        D::UInt8 => each!(UInt8Type => Unsigned),
+        D::UInt16 => each!(UInt16Type => Unsigned),
+        D::UInt32 => each!(UInt32Type => Unsigned),
+        D::UInt64 => each!(UInt64Type => Unsigned),
+        D::Float16 => each!(Float16Type => Float),
+        D::Float32 => each!(Float32Type => Float),
+        D::Float64 => each!(Float64Type => Float),
+        D::Decimal128(..) => each!(Decimal128Type => Decimal),
+        D::Decimal256(..) => each!(Decimal256Type => Decimal),
+        D::Date32 => each!(Date32Type => Signed),
+        D::Time32(U::Millisecond) => each!(Time32MillisecondType => Signed),
+        D::Time64(U::Microsecond) => each!(Time64MicrosecondType => Signed),
+        D::Time64(U::Nanosecond) => each!(Time64NanosecondType => Signed),
+        D::Timestamp(U::Millisecond, _) => each!(TimestampMillisecondType => Signed),
+        D::Timestamp(U::Microsecond, _) => each!(TimestampMicrosecondType => Signed),
+        D::Timestamp(U::Nanosecond, _) => each!(TimestampNanosecondType => Signed),
+        D::Utf8 => each!(array.as_string::<i32>(), |a, row| Cell::Text(a.value(row))),
+        D::Binary => each!(array.as_binary::<i32>(), |a, row| Cell::Binary(a.value(row))),
+        D::FixedSizeBinary(_) => {
+            each!(array.as_fixed_size_binary(), |a, row| Cell::Binary(a.value(row)))
+        }
+        _ => return None,
+    })
+}
