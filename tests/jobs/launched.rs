@@ -1,0 +1,32 @@
+use std::{path::Path, process::Command};
+
+use crate::{example, output, write_numbers};
+
+/// Runs steps `first..end` under `mpirun` on loopback, and returns the global steps.
+fn launch(pattern: &str, folder: &Path, ranks: usize, first: u64, end: u64) -> Vec<Vec<i64>> {
+    let mut mpirun = Command::new("mpirun");
+    mpirun.args(["--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]);
+    mpirun.args(["--host", &format!("localhost:{ranks}"), "--prtemca", "prte_if_include", "lo"]);
+    mpirun.args(["-n", &ranks.to_string()]).arg(example("distributed"));
+    output(mpirun.arg(pattern).arg(folder).args([first, end].map(|step| step.to_string())));
+    let parts: Vec<Vec<Vec<i64>>> = (0..ranks)
+        .map(|rank| std::fs::read(folder.join(format!("steps-{first}-rank-{rank}.json"))).unwrap())
+        .map(|json| serde_json::from_slice(&json).unwrap())
+        .collect();
+    (0..parts[0].len()).map(|step| parts.iter().flat_map(|part| part[step].clone()).collect()).collect()
+}
+
+#[tokio::test]
+#[ignore = "needs Open MPI's mpirun"]
+async fn a_job_saved_on_four_ranks_and_finished_on_two_has_the_same_global_steps() {
+    let [data, unbroken, broken] = [(); 3].map(|()| tempfile::tempdir().unwrap());
+    let pattern = write_numbers(data.path().to_str().unwrap(), 6_400, 0).await;
+    let expected = launch(&pattern, unbroken.path(), 4, 0, 1000);
+    let mut numbers = expected.concat();
+    numbers.sort();
+    assert_eq!((expected.len(), numbers), (50, Vec::from_iter(0..6_400)));
+
+    let mut steps = launch(&pattern, broken.path(), 4, 0, 17);
+    steps.extend(launch(&pattern, broken.path(), 2, 17, 1000));
+    assert_eq!(steps, expected);
+}
