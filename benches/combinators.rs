@@ -35,7 +35,9 @@ fn time<S: Stream + Unpin>(criterion: &mut Criterion, name: &str, build: impl Fn
 fn sequential(c: &mut Criterion) {
     let (scale, keep) = (|x| black_box(x) * 3, |x: &i64| x % 4 != 0);
     time(c, "chain", || numbers().map(scale).filter(keep).map(|x| x + 1));
-    time(c, "chain/futures", || plain().map_ok(scale).try_filter(|x| ready(keep(x))).map_ok(|x| x + 1));
+    time(c, "chain/futures", || {
+        plain().map_ok(scale).try_filter(|x| ready(keep(x))).map_ok(|x| x + 1)
+    });
     time(c, "chain_batched", || numbers().map(scale).filter(keep).chunks(64));
     time(c, "chain_batched/futures", || {
         plain().map_ok(scale).try_filter(|x| ready(keep(x))).try_chunks(64)
@@ -43,7 +45,9 @@ fn sequential(c: &mut Criterion) {
     time(c, "range", numbers);
     time(c, "shuffle", || numbers().shuffle(10_000, 1));
     time(c, "batch", || numbers().batch(256));
-    time(c, "interleave", || Dataset::range(0..100).interleave(4, |_| Dataset::range(0..LEN / 100)));
+    time(c, "interleave", || {
+        Dataset::range(0..100).interleave(4, |_| Dataset::range(0..LEN / 100))
+    });
 }
 
 fn concurrent(c: &mut Criterion) {

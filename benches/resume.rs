@@ -30,7 +30,8 @@ fn flaky(files: &[File]) -> Labels {
 }
 
 async fn resume(files: &[File]) -> Result<(), BoxError> {
-    let records = Dataset::from_files(files).flat_map(tfrecord::read).reduce(0, |n, _| n + 1).await?;
+    let records =
+        Dataset::from_files(files).flat_map(tfrecord::read).reduce(0, |n, _| n + 1).await?;
     let mut running = flaky(files);
     for _ in 0..records * 49 / 10 * 999 / 1000 / BATCH {
         running.try_next().await?;
@@ -75,8 +76,11 @@ async fn main() -> Result<(), BoxError> {
     resume(&files).await?;
     resume(&files.iter().cycle().take(files.len() * 10).cloned().collect::<Vec<_>>()).await?;
 
-    let chores: [fn(&Labels); 3] =
-        [|_| (), |batches| drop(black_box(batches.checkpoint())), |batches| drop(black_box(batches.stats()))];
+    let chores: [fn(&Labels); 3] = [
+        |_| (),
+        |batches| drop(black_box(batches.checkpoint())),
+        |batches| drop(black_box(batches.stats())),
+    ];
     let mut best = [f64::MAX; 3];
     for _ in 0..5 {
         for (chore, best) in chores.into_iter().zip(&mut best) {
@@ -84,6 +88,8 @@ async fn main() -> Result<(), BoxError> {
         }
     }
     let [checkpoint, stats] = [best[1], best[2]].map(|time| time / best[0]);
-    println!("after every batch, a checkpoint takes {checkpoint:.3} times as long, and stats {stats:.3}");
+    println!(
+        "after every batch, a checkpoint takes {checkpoint:.3} times as long, and stats {stats:.3}"
+    );
     Ok(())
 }

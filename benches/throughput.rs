@@ -14,7 +14,9 @@ use tensorfeed::BoxError;
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
     let [name, root] = &process::arguments()[..] else {
-        eprintln!("nothing measured: give clicks, vectors, tokens, table or images, and the data's folder");
+        eprintln!(
+            "nothing measured: give clicks, vectors, tokens, table or images, and the data's folder"
+        );
         return Ok(());
     };
     let started = Instant::now();

@@ -33,8 +33,12 @@ fn parallel(setting: Setting) -> Parallel {
 }
 
 const CASES: [Case; 7] = [
-    ("CPU-bound", &[1, 2, 4, 16], |n| Dataset::range(0..8_000).par_map(parallel(n), |_| compute(micros(500)))),
-    ("latency-bound", &[16, 32, 64], |n| Dataset::range(0..40_000).par_map(parallel(n), |_| sleep(micros(5_000)))),
+    ("CPU-bound", &[1, 2, 4, 16], |n| {
+        Dataset::range(0..8_000).par_map(parallel(n), |_| compute(micros(500)))
+    }),
+    ("latency-bound", &[16, 32, 64], |n| {
+        Dataset::range(0..40_000).par_map(parallel(n), |_| sleep(micros(5_000)))
+    }),
     ("latency-bound, async", &[64, 128, 256], |n| {
         Dataset::range(0..100_000).map_async(parallel(n), |_| async {
             tokio::time::sleep(micros(10_000)).await;
@@ -46,7 +50,11 @@ const CASES: [Case; 7] = [
         Dataset::range(0..20_000).par_map(parallel(n), work)
     }),
     ("bursty, prefetch", &[4, 16, 64], |n| {
-        let source = Dataset::range(0..3_000).map(|x| if x % 40 == 0 { sleep(micros(30_000)) });
+        let source = Dataset::range(0..3_000).map(|x| {
+            if x % 40 == 0 {
+                sleep(micros(30_000))
+            }
+        });
         source.prefetch(n.map_or(Prefetch::auto(), Prefetch::new)).map(|()| sleep(micros(1_000)))
     }),
     ("mixed", &[2, 8, 16, 64], |n| {
@@ -70,7 +78,8 @@ async fn sweep((name, fixed, build): Case) -> Result<(), BoxError> {
         }
     }
     let auto = best.pop().unwrap_or_default();
-    let times: Vec<_> = fixed.iter().zip(&best).map(|(n, time)| format!("{n}: {time:.2} s")).collect();
+    let times: Vec<_> =
+        fixed.iter().zip(&best).map(|(n, time)| format!("{n}: {time:.2} s")).collect();
     let ratio = auto / best.iter().copied().fold(f64::MAX, f64::min);
     println!("{name}: Auto {auto:.2} s, {ratio:.2} times the best of {}", times.join(", "));
     Ok(())
@@ -88,11 +97,14 @@ async fn lateness(name: &str, work: impl Future) {
     tokio::select! { _ = work => {}, () = ticking => {} }
     late.sort();
     let [median, high] = [50, 99].map(|percent| late[late.len() * percent / 100]);
-    println!("1 ms timer, {name}: late by {median:.2?} at the median and {high:.2?} at the 99th percentile");
+    println!(
+        "1 ms timer, {name}: late by {median:.2?} at the median and {high:.2?} at the 99th percentile"
+    );
 }
 
 fn main() -> Result<(), BoxError> {
-    let wanted = std::env::args().skip(1).find(|argument| argument != "--bench").unwrap_or_default();
+    let wanted =
+        std::env::args().skip(1).find(|argument| argument != "--bench").unwrap_or_default();
     let runtime = tokio::runtime::Runtime::new()?;
     for case in CASES.into_iter().filter(|case| case.0.contains(&wanted)) {
         runtime.block_on(sweep(case))?;

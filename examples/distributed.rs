@@ -19,7 +19,12 @@ use tensorfeed::{BoxError, Checkpoint, Lanes, Rank, prelude::*, tfrecord};
 const LANES: usize = 8;
 
 /// Returns this rank's part of each step.
-async fn run(pattern: &str, folder: &Path, rank: Rank, steps: Range<u64>) -> Result<Vec<Vec<i64>>, BoxError> {
+async fn run(
+    pattern: &str,
+    folder: &Path,
+    rank: Rank,
+    steps: Range<u64>,
+) -> Result<Vec<Vec<i64>>, BoxError> {
     let files = Dataset::list_files(pattern).shuffle(100, 7);
     let mut lanes = Lanes::new(LANES, rank, |lane| {
         let records = files.clone().shard(LANES, lane).interleave(2, tfrecord::read);
@@ -27,7 +32,8 @@ async fn run(pattern: &str, folder: &Path, rank: Rank, steps: Range<u64>) -> Res
     })?;
     if steps.start > 0 {
         let saves = fs::read_dir(folder.join(format!("saved-{}", steps.start)))?;
-        let saves: Result<Vec<_>, BoxError> = saves.map(|entry| job::load(&entry?.path())).collect();
+        let saves: Result<Vec<_>, BoxError> =
+            saves.map(|entry| job::load(&entry?.path())).collect();
         lanes = lanes.resume(&Checkpoint::merge(saves?)?).await?;
     }
 
@@ -44,7 +50,12 @@ async fn run(pattern: &str, folder: &Path, rank: Rank, steps: Range<u64>) -> Res
 }
 
 /// Plays every rank in turn, and returns the global steps.
-async fn play(pattern: &str, folder: &Path, world_size: usize, steps: Range<u64>) -> Result<Vec<Vec<i64>>, BoxError> {
+async fn play(
+    pattern: &str,
+    folder: &Path,
+    world_size: usize,
+    steps: Range<u64>,
+) -> Result<Vec<Vec<i64>>, BoxError> {
     let mut joined: Vec<Vec<i64>> = Vec::new();
     for index in 0..world_size {
         let parts = run(pattern, folder, Rank::new(world_size, index), steps.clone()).await?;

@@ -11,22 +11,30 @@ use tracing_chrome::{ChromeLayerBuilder, EventOrSpan};
 use tracing_subscriber::{
     fmt::{FormattedFields, format::DefaultFields},
     prelude::*,
+    registry::LookupSpan,
 };
 
 /// Names each span after its stage, as in `work stage="par_map"`.
-fn name(item: &EventOrSpan<'_, '_, impl tracing::Subscriber + for<'a> tracing_subscriber::registry::LookupSpan<'a>>) -> String {
+fn name<S>(item: &EventOrSpan<'_, '_, S>) -> String
+where
+    S: tracing::Subscriber + for<'a> LookupSpan<'a> + Send + Sync,
+{
     match item {
         EventOrSpan::Event(event) => event.metadata().name().to_owned(),
-        EventOrSpan::Span(span) => match span.extensions().get::<FormattedFields<DefaultFields>>() {
-            Some(fields) => format!("{} {fields}", span.name()),
-            None => span.name().to_owned(),
-        },
+        EventOrSpan::Span(span) => {
+            match span.extensions().get::<FormattedFields<DefaultFields>>() {
+                Some(fields) => format!("{} {fields}", span.name()),
+                None => span.name().to_owned(),
+            }
+        }
     }
 }
 
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
-    let path = std::env::args_os().nth(1).map_or_else(|| std::env::temp_dir().join("trace.json"), Into::into);
+    let path = std::env::args_os()
+        .nth(1)
+        .map_or_else(|| std::env::temp_dir().join("trace.json"), Into::into);
     let file = std::fs::File::create(&path)?;
     let (timeline, flush) = ChromeLayerBuilder::new().writer(file).name_fn(Box::new(name)).build();
     tracing_subscriber::registry().with(tracing_subscriber::fmt::layer()).with(timeline).init();

@@ -1,4 +1,56 @@
-//! Input pipelines for training loops.
+//! Input pipelines for training loops: tf.data as async streams, reproducible and resumable.
+//!
+//! ```no_run
+//! use tensorfeed::{example::{FixedLen, Schema}, prelude::*, tfrecord};
+//!
+//! # async fn train() -> tensorfeed::Result<()> {
+//! let schema = Schema::new((FixedLen::<f32>::new("x").shape(784), FixedLen::<i64>::new("label")));
+//! let train = Dataset::list_files("s3://bucket/train-*.tfrecord")
+//!     .shuffle(1_000, 7)
+//!     .interleave(16, tfrecord::read)
+//!     .shuffle(10_000, 7)
+//!     .batch(256)
+//!     .try_par_map(Auto, move |records| schema.parse_batch(&records))
+//!     .prefetch(Auto);
+//!
+//! for epoch in 0..10 {
+//!     let mut batches = train.epoch(epoch);
+//!     while let Some((x, labels)) = batches.try_next().await? {
+//!         // `x` is an `Array2<f32>`, and `labels` an `Array1<i64>`.
+//!     }
+//! }
+//! # Ok(()) }
+//! ```
+//!
+//! | To | See |
+//! |---|---|
+//! | Start a pipeline, or map, filter and join | [`Dataset`] |
+//! | Shuffle, batch, interleave, prefetch and map in parallel | [`DatasetExt`] |
+//! | Read files | [`tfrecord`], [`example`], [`csv`], [`text`], [`jsonl`], [`webdataset`], [`npy`], [`files`] |
+//! | Reach a bucket | [`Dataset::list_files`], [`storage`] |
+//! | Stop and go on | [`Dataset::checkpoint`], [`Dataset::resume`] |
+//! | Run on several ranks | [`Rank`], [`DatasetExt::shard`], [`Lanes`] |
+//! | Handle bad data | [`ErrorKind`], [`DatasetExt::ignore_errors`] |
+//! | See where the time goes | [`Dataset::stats`] |
+//!
+//! The output follows from the pipeline, its data, its seeds and the epoch alone. Threads, timing,
+//! the store and the release never change it, unless a stage is made `unordered` or has a timeout.
+//! Closures must be pure, because a resume may call them again.
+//!
+//! # Features
+//!
+//! The default build reads local disk, S3, GCS and HTTP, and needs only cargo and a C compiler.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `image` | The module `image`: JPEG and PNG, resizing and augmentation |
+//! | `turbojpeg` | Faster JPEG decoding with libjpeg-turbo. Needs cmake and nasm |
+//! | `parquet` | The module `parquet` |
+//! | `arrow-60` | Parquet rows as record batches of Arrow 60 |
+//! | `azure` | `az://` locations |
+//! | `aws-profile` | Credentials and regions from `~/.aws` |
+//! | `object-store-0-14` | A store of your own, built with object_store 0.14 |
+//! | `progress` | `with_progress`, a progress bar |
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod blocking;

@@ -22,7 +22,11 @@ pub(crate) fn workload(name: &str, root: &str) -> Result<Labels, BoxError> {
         "table" => table(files),
         #[cfg(feature = "image")]
         "images" => images(files),
-        _ => return Err(format!("there is no workload `{name}`; `images` needs --all-features").into()),
+        _ => {
+            return Err(
+                format!("there is no workload `{name}`; `images` needs --all-features").into()
+            );
+        }
     })
 }
 

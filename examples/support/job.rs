@@ -7,7 +7,10 @@ use tensorfeed::{BoxError, bytes::Bytes, prelude::*, tfrecord};
 /// Writes the numbers below 3,200 as 16 shards, and returns their pattern.
 pub(crate) async fn write_numbers(folder: &Path) -> Result<String, BoxError> {
     let records = Dataset::range(0..3_200).map(|n| n.to_string());
-    tfrecord::Writer::new().shard_records(200).write_shards(folder.join("numbers"), records).await?;
+    tfrecord::Writer::new()
+        .shard_records(200)
+        .write_shards(folder.join("numbers"), records)
+        .await?;
     Ok(folder.join("numbers-*").display().to_string())
 }
 

@@ -12,7 +12,10 @@ impl Layer {
     fn new(inputs: usize, outputs: usize, rng: &mut ElementRng) -> Self {
         let bound = (6.0 / inputs as f64).sqrt();
         let weight = || rng.uniform(-bound..bound) as f32;
-        Self { weights: Array2::from_shape_simple_fn((inputs, outputs), weight), bias: Array1::zeros(outputs) }
+        Self {
+            weights: Array2::from_shape_simple_fn((inputs, outputs), weight),
+            bias: Array1::zeros(outputs),
+        }
     }
 
     fn forward(&self, input: &Array2<f32>) -> Array2<f32> {

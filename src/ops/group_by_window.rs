@@ -59,7 +59,13 @@ where
         let mut group = match self.groups.entry((self.key)(&element)) {
             Entry::Occupied(group) => group,
             Entry::Vacant(_) if index < self.refill_to && !self.starts.contains(&index) => return,
-            Entry::Vacant(place) => place.insert_entry((index, Vec::new())),
+            Entry::Vacant(place) if self.size == 1 => {
+                return out.push(Ok((place.into_key(), vec![element])));
+            }
+            Entry::Vacant(place) => {
+ place.insert((index, vec![element]));
+ return;
+ }
         };
         group.get_mut().1.push(element);
         if group.get().1.len() == self.size {

@@ -13,7 +13,9 @@ fn launch(pattern: &str, folder: &Path, ranks: usize, first: u64, end: u64) -> V
         .map(|rank| std::fs::read(folder.join(format!("steps-{first}-rank-{rank}.json"))).unwrap())
         .map(|json| serde_json::from_slice(&json).unwrap())
         .collect();
-    (0..parts[0].len()).map(|step| parts.iter().flat_map(|part| part[step].clone()).collect()).collect()
+    (0..parts[0].len())
+        .map(|step| parts.iter().flat_map(|part| part[step].clone()).collect())
+        .collect()
 }
 
 #[tokio::test]
