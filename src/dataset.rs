@@ -6,14 +6,13 @@ use std::{
     pin::Pin,
     sync::{Arc, Mutex, OnceLock, PoisonError},
     task::{Context as TaskContext, Poll, ready},
-    time::Duration,
 };
 
 use futures::{Stream, StreamExt, stream::FusedStream};
 
 use crate::{
     Cardinality, Error, Result,
-    engine::{Context, Input, Items, Meter, Pace, Plan, Saved, Track},
+    engine::{Context, Meter, Plan, Root, Saved, Track},
     error::Replay,
     ops::continued::{Begun, continued},
 };
@@ -45,7 +44,7 @@ pub struct Dataset<T> {
     /// Set once the pass has begun, here or before a clone or a checkpoint.
     track: Option<Result<Arc<Track>>>,
     /// Never locked: the mutex only makes the dataset `Sync`.
-    running: Mutex<Option<Box<Running<T>>>>,
+    running: Mutex<Option<Box<Root<T>>>>,
     ended: bool,
 }
 
@@ -70,12 +69,6 @@ impl Place {
     fn outer_epoch(&self) -> u64 {
         if self.pinned.is_some() { 0 } else { self.epoch }
     }
-}
-
-struct Running<T> {
-    input: Input<T>,
-    item: Items<T>,
-    trimming: Pace,
 }
 
 impl<T: Send + 'static> Dataset<T> {
@@ -168,12 +161,13 @@ impl<T: Send + 'static> Dataset<T> {
         };
         let Some(saved) = saved else { return plan };
         let running = self.running.into_inner().unwrap_or_else(PoisonError::into_inner);
-        let live = running.zip(self.track.and_then(Result::ok)).zip(self.meter.into_inner());
+        let input = running.and_then(|running| running.into_input());
+        let live = input.zip(self.track.and_then(Result::ok)).zip(self.meter.into_inner());
         let begun = Begun {
             epoch: if pinned.is_some() { epoch } else { place.epoch },
             position: place.position,
             saved,
-            live: Mutex::new(live.map(|((running, track), meter)| (running.input, track, meter))),
+            live: Mutex::new(live.map(|((input, track), meter)| (input, track, meter))),
         };
         continued(plan, begun)
     }
@@ -232,7 +226,7 @@ impl<T: Send + 'static> Dataset<T> {
     }
 
     #[cold]
-    fn open(&mut self) -> Result<Box<Running<T>>> {
+    fn open(&mut self) -> Result<Box<Root<T>>> {
         let track = self.track.get_or_insert_with(|| Ok(Arc::default())).clone()?;
         let mut cx = Context::root(
             self.plan.node.clone(),
@@ -241,49 +235,26 @@ impl<T: Send + 'static> Dataset<T> {
             self.place.data_epoch(),
         );
         cx.lane = self.place.lane;
-        let input = Input::open(&cx, &self.plan, self.place.position);
-        Ok(Box::new(Running {
-            input,
-            item: Vec::with_capacity(1),
-            trimming: Pace::new(Duration::from_millis(5)),
-        }))
+        Ok(Box::new(Root::open(&cx, &self.plan, self.place.position)))
     }
 
-    fn running(&mut self) -> &mut Option<Box<Running<T>>> {
+    fn running(&mut self) -> &mut Option<Box<Root<T>>> {
         self.running.get_mut().unwrap_or_else(PoisonError::into_inner)
     }
 
-    #[inline]
-    fn poll_item(&mut self, cx: &mut TaskContext<'_>) -> Poll<Result<Option<Result<T>>>> {
+    /// Returns false at the end.
+    fn poll_more(&mut self, cx: &mut TaskContext<'_>) -> Poll<Result<bool>> {
         // A panic drops the stages, so a caller that catches it cannot poll them half updated.
         let mut running = match self.running().take() {
             Some(running) => running,
             None => self.open()?,
         };
-        let polled = self.poll_running(&mut running, cx);
-        *self.running() = Some(running);
-        polled
-    }
-
-    #[inline]
-    fn poll_running(
-        &mut self,
-        running: &mut Running<T>,
-        cx: &mut TaskContext<'_>,
-    ) -> Poll<Result<Option<Result<T>>>> {
-        loop {
-            ready!(running.input.poll_fill(cx, &mut running.item, 1))?;
-            let Some(item) = running.item.pop() else { return Poll::Ready(Ok(None)) };
-            if running.trimming.is_due()
-                && let Some(Ok(track)) = &self.track
-            {
-                track.trim(self.place.position);
-            }
-            self.place.position += 1;
-            if !matches!(&item, Err(error) if error.replay() == Replay::Skipped) {
-                return Poll::Ready(Ok(Some(item)));
-            }
+        let polled = running.poll_more(cx);
+        // After an error, a stage that is added starts from the saved position and meets it again.
+        if !matches!(polled, Poll::Ready(Err(_))) {
+            *self.running() = Some(running);
         }
+        polled
     }
 }
 
@@ -293,20 +264,20 @@ impl<T: Send + 'static> Stream for Dataset<T> {
     #[inline]
     fn poll_next(self: Pin<&mut Self>, cx: &mut TaskContext<'_>) -> Poll<Option<Result<T>>> {
         let this = self.get_mut();
-        if this.ended {
-            return Poll::Ready(None);
-        }
-        Poll::Ready(match ready!(this.poll_item(cx)) {
-            Ok(Some(item)) => Some(item),
-            last => {
-                this.ended = true;
-                // A stage added now starts from the saved position, and so meets the error again.
-                if last.is_err() {
-                    *this.running() = None;
+        loop {
+            if let Some(item) = this.running().as_mut().and_then(|running| running.pop()) {
+                this.place.position += 1;
+                match item {
+                    Err(error) if error.replay() == Replay::Skipped => continue,
+                    item => return Poll::Ready(Some(item)),
                 }
-                last.err().map(Err)
             }
-        })
+            let more = if this.ended { Ok(false) } else { ready!(this.poll_more(cx)) };
+            if !matches!(more, Ok(true)) {
+                this.ended = true;
+                return Poll::Ready(more.err().map(Err));
+            }
+        }
     }
 
     /// Bounds are given only where no error can add an item or end the pass early.

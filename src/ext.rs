@@ -240,7 +240,7 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
     /// Shuffles a whole source with no buffer, by a computed permutation. Each epoch has another.
     ///
     /// It needs random access, which in-memory sources, lists of files, indexed TFRecord files and
-    /// `.npy` files have, also after `shard`, `skip` and `take`. On any other input the pass ends
+    /// `.npy` files have, also after `shard`, `skip`, `take` and `zip`. On any other input the pass ends
     /// with an error. A resume reads nothing again.
     ///
     /// ```

@@ -11,6 +11,7 @@ mod meter;
 mod node;
 mod plan;
 pub(crate) mod random;
+mod root;
 pub(crate) mod task;
 mod track;
 mod tuner;
@@ -28,7 +29,8 @@ pub(crate) use self::{
     machine::{Machine, Restart, machine},
     meter::{Meter, Role},
     node::{FileId, Files, Node},
-    plan::{Opened, Plan, Rows},
+    plan::{Gather, Opened, Plan, Rows},
+    root::Root,
     track::{Held, Mark, Marker, Saved, Track},
     tuner::{TaskTuner, ThreadTuner, Usage, cores},
     workers::Workers,

@@ -1,15 +1,43 @@
 //! A recipe for a stage, which can be opened any number of times, at any position.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use super::{Context, Node, Run};
 use crate::Result;
 
 /// Row numbers to read from a source with random access, in the order wanted.
-pub(crate) type Rows = Box<dyn Iterator<Item = u64> + Send>;
+#[derive(Clone)]
+pub(crate) struct Rows {
+    positions: Range<u64>,
+    row: Arc<dyn Fn(u64) -> u64 + Send + Sync>,
+}
+
+impl Rows {
+    pub(crate) fn new(rows: Range<u64>) -> Self {
+        Self { positions: rows, row: Arc::new(|row| row) }
+    }
+
+    /// Ends an open range at the source's length, which no stage with random access exceeds.
+    pub(crate) fn within(self, len: u64) -> Self {
+        Self { positions: self.positions.start..self.positions.end.min(len), ..self }
+    }
+
+    /// The rows that `source` gives for these.
+    pub(crate) fn through(self, source: impl Fn(u64) -> u64 + Send + Sync + 'static) -> Self {
+        Self { positions: self.positions, row: Arc::new(move |at| source((self.row)(at))) }
+    }
+}
+
+impl Iterator for Rows {
+    type Item = u64;
+
+    fn next(&mut self) -> Option<u64> {
+        self.positions.next().map(&*self.row)
+    }
+}
 
 type Open<T> = dyn Fn(&Context, u64) -> Result<Opened<T>> + Send + Sync;
-type Gather<T> = dyn Fn(&Context, Rows) -> Result<Box<dyn Run<T>>> + Send + Sync;
+pub(crate) type Gather<T> = dyn Fn(&Context, Rows) -> Result<Box<dyn Run<T>>> + Send + Sync;
 
 pub(crate) struct Plan<T> {
     pub(crate) node: Arc<Node>,

@@ -63,9 +63,9 @@ where
                 return out.push(Ok((place.into_key(), vec![element])));
             }
             Entry::Vacant(place) => {
- place.insert((index, vec![element]));
- return;
- }
+                place.insert((index, vec![element]));
+                return;
+            }
         };
         group.get_mut().1.push(element);
         if group.get().1.len() == self.size {

@@ -4,17 +4,15 @@ use std::sync::Arc;
 
 use crate::{
     Error, Result,
-    engine::{Context, Node, Opened, Plan, Rows, Run, deferred},
+    engine::{Context, Gather, Node, Opened, Plan, Rows, deferred},
 };
-
-type Gather<T> = dyn Fn(&Context, Rows) -> Result<Box<dyn Run<T>>> + Send + Sync;
 
 pub(super) struct Remap<T>(Arc<Gather<T>>);
 
 impl<T: 'static> Remap<T> {
     /// `None` if `input` has no random access. `build` is given the input's length, may change the
     /// context in which it is read, and returns the input's row for each of the stage's.
-    pub(super) fn new<F: Fn(u64) -> u64 + Send + 'static>(
+    pub(super) fn new<F: Fn(u64) -> u64 + Send + Sync + 'static>(
         input: &Plan<T>,
         build: impl Fn(&mut Context, u64) -> F + Send + Sync + 'static,
     ) -> Option<Self> {
@@ -23,7 +21,7 @@ impl<T: 'static> Remap<T> {
             let mut cx = cx.clone();
             let source = build(&mut cx, length(&node)?);
             cx.node = node.clone();
-            gather(&cx, Box::new(rows.map(source)))
+            gather(&cx, rows.through(source))
         })))
     }
 
@@ -39,7 +37,7 @@ impl<T: 'static> Remap<T> {
             let (cx, gather, node) = (cx.clone(), gather.clone(), described.clone());
             let opening = async move {
                 node.load().await?;
-                gather(&cx, Box::new(start..length(&node)?))
+                gather(&cx, Rows::new(start..length(&node)?))
             };
             Ok(Opened::at(start, deferred(opening)))
         }))

@@ -3,7 +3,7 @@ use std::task::{Context as TaskContext, Poll, ready};
 use crate::{
     Cardinality::{Exact, Infinite, Unknown},
     Dataset, DatasetExt, ErrorKind, Result,
-    engine::{Cursor, Flow, Items, Node, Opened, Plan, each},
+    engine::{Cursor, Flow, Items, Node, Opened, Plan, Polled, Run, each},
 };
 
 impl<T: Send + 'static> Dataset<T> {
@@ -33,7 +33,8 @@ fn zip_plans<T: Send + 'static, U: Send + 'static>(left: Plan<T>, right: Plan<U>
         (Infinite, other) | (other, Infinite) => other,
         _ => Unknown,
     });
-    Plan::new(node, move |cx, start| {
+    let access = left.gather.clone().zip(right.gather.clone());
+    let plan = Plan::new(node, move |cx, start| {
         let mut left = Cursor::new(cx.open(0, 0, &left, start));
         let mut right = Cursor::new(cx.open(1, 1, &right, start));
         let mut waiting = None;
@@ -61,7 +62,38 @@ fn zip_plans<T: Send + 'static, U: Send + 'static>(left: Plan<T>, right: Plan<U>
                 Poll::Ready(Ok(Flow::More))
             },
         ))
+    });
+    let Some((left, right)) = access else { return plan };
+    plan.with_gather(move |cx, rows| {
+        Ok(Box::new(gathered(left(cx, rows.clone())?, right(cx, rows)?)))
     })
+}
+
+/// Pairs two sides that have been asked for the same rows, and so are equally long.
+fn gathered<T: Send, U: Send>(left: Box<dyn Run<T>>, right: Box<dyn Run<U>>) -> impl Run<(T, U)> {
+    fn refill<T>(
+        run: &mut Option<Box<dyn Run<T>>>,
+        items: &mut Items<T>,
+        cx: &mut TaskContext<'_>,
+        max: usize,
+    ) -> Polled {
+        let Some(open) = run.as_mut().filter(|_| items.is_empty()) else {
+            return Poll::Ready(Ok(if items.is_empty() { Flow::End } else { Flow::More }));
+        };
+        if ready!(open.poll_fill(cx, items, max))? == Flow::End {
+            *run = None;
+        }
+        Poll::Ready(Ok(Flow::More))
+    }
+    let (mut left, mut right, mut firsts, mut seconds) = (Some(left), Some(right), vec![], vec![]);
+    move |cx: &mut TaskContext<'_>, out: &mut Items<(T, U)>, max: usize| {
+        let first = refill(&mut left, &mut firsts, cx, max)?;
+        let second = refill(&mut right, &mut seconds, cx, max)?;
+        let count = firsts.len().min(seconds.len()).min(max);
+        out.extend(firsts.drain(..count).zip(seconds.drain(..count)).map(|(a, b)| pair(a, b)));
+        let flows = [ready!(first), ready!(second)];
+        Poll::Ready(Ok(if flows.contains(&Flow::End) { Flow::End } else { Flow::More }))
+    }
 }
 
 fn pair<T, U>(left: Result<T>, right: Result<U>) -> Result<(T, U)> {

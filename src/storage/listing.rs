@@ -111,7 +111,7 @@ impl Listing {
             known.map_or(Cardinality::Unknown, |files| Cardinality::Exact(files.len() as u64))
         });
         let plan = Plan::new(node, move |_, start| {
-            Ok(Opened::at(start, self.clone().run(Box::new(start..))))
+            Ok(Opened::at(start, self.clone().run(Rows::new(start..u64::MAX))))
         });
         Dataset::from_plan(
             plan.with_gather(move |_, rows| Ok(Box::new(gathered.clone().run(rows)))),

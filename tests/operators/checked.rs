@@ -55,6 +55,7 @@ checked! {
     shuffle_one: |d| d.shuffle(1, 1);
     shuffle_all: |d| d.shuffle(usize::MAX, 1);
     global_shuffle: |d| d.skip(1).global_shuffle(1).take(11).shard(2, 0);
+    global_shuffle_of_pairs: |d| d.zip(Dataset::range(5..16)).global_shuffle(1);
     with_rng: |d| d.with_rng(1).map(|(x, mut rng)| (x, rng.next_u64()));
     par_map: |d| d.par_map(2, |x| x + 1);
     try_par_map: |d| d.try_par_map(Auto, |x| if x == 5 { Err("bad") } else { Ok(x) });

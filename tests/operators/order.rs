@@ -135,6 +135,8 @@ async fn unzipped_halves_stay_aligned() {
 async fn a_global_shuffle_is_a_permutation_of_any_length() {
     for len in [0, 1, 2, 3, 255, 256, 257, 1000, 4097] {
         let shuffled = all(Dataset::range(0..len).global_shuffle(1).epoch(2)).await;
+        let pairs = Dataset::range(0..len).zip(Dataset::range(0..len + 1)).global_shuffle(1);
+        assert_eq!(all(pairs.epoch(2)).await, Vec::from_iter(shuffled.iter().map(|&x| (x, x))));
         assert_eq!(sorted(shuffled), Vec::from_iter(0..len));
     }
 }

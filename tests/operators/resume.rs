@@ -38,6 +38,14 @@ async fn parallelism_and_prefetch_depth_may_change() {
 }
 
 #[tokio::test]
+async fn items_that_a_quick_consumer_has_not_received_do_not_count() {
+    let running = after(9_001, Dataset::range(0..10_000)).await;
+    let rest = Vec::from_iter(9_001..10_000);
+    assert_eq!(all(running.resume(&save(&running)).await.unwrap()).await, rest);
+    assert_eq!(all(running.map(|x| x)).await, rest);
+}
+
+#[tokio::test]
 async fn the_saved_epoch_goes_on_and_later_ones_are_whole() {
     let train = Dataset::range(0..9).shuffle(9, 1);
     let saved = save(&after(4, train.epoch(2)).await);

@@ -28,7 +28,7 @@ pub(super) fn dataset(files: Dataset<File>, limit: usize) -> Dataset<Bytes> {
             counted.records.get().map_or(Cardinality::Unknown, |all| Cardinality::Exact(all.len))
         });
     let plan = Plan::new(node, move |cx, start| {
-        Ok(Opened::at(start, source.clone().run(cx.clone(), Box::new(start..))))
+        Ok(Opened::at(start, source.clone().run(cx.clone(), Rows::new(start..u64::MAX))))
     });
     Dataset::from_plan(
         plan.with_gather(move |cx, rows| Ok(Box::new(gathered.clone().run(cx.clone(), rows)))),
@@ -98,7 +98,7 @@ impl Source {
                 None => task::spawn(async move { self.records().await }).await??,
             };
             let len = records.len;
-            Ok(gather(&context, records, Box::new(rows.take_while(move |&row| row < len))))
+            Ok(gather(&context, records, rows.within(len)))
         })
     }
 }
