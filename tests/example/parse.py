@@ -31,5 +31,7 @@ context = tf.train.SequenceExample.FromString(record).context
 result = {key: value.numpy().tolist() for key, value in features.items()}
 result["name"] = context.feature[""].bytes_list.value[0].decode()
 result["none"] = lists["none"].numpy().tolist()
-result["splits"] = [level.numpy().tolist() for level in lists["values"].nested_row_splits]
+result["splits"] = [
+    level.numpy().tolist() for level in lists["values"].nested_row_splits
+]
 print(json.dumps(result))

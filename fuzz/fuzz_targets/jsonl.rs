@@ -1,0 +1,4 @@
+//! JSON Lines, whole against re-chunked.
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| tensorfeed::jsonl::fuzz(input));
