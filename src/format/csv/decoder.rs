@@ -282,7 +282,14 @@ where
 
     fn decode(&mut self, window: Window<'_>, out: &mut Sink<T>) -> Result<usize> {
         let mut used = if self.layout.is_none() { self.start(window)? } else { 0 };
-        let Some(layout) = &self.layout else { return Ok(used) };
+        let Some(layout) = &self.layout else {
+            if window.last && self.framer.settings.has_header() {
+                let message = "the file has no header and no rows, as after an export that \
+                               failed; write it again, or skip it with `ignore_errors`";
+                return Err(Error::damaged(message).with_line(self.framer.lines.number));
+            }
+            return Ok(used);
+        };
         while !out.is_full() {
             let line = self.framer.lines.number;
             let Some((row, len)) = self.framer.next(&window.bytes[used..], window.last, layout)?

@@ -103,8 +103,9 @@ fn is_grouped(text: &str, is_separator: impl Fn(char) -> bool) -> bool {
 /// Whether the cell is a number with either decimal mark. `nan` and `inf` could be names.
 pub(super) fn is_numeric(cell: &str) -> bool {
     let cell = cell.trim();
+    let is_float = |text: &str| text.parse::<f64>().is_ok();
     cell.bytes().any(|byte| byte.is_ascii_digit())
-        && cell.replacen(',', ".", 1).parse::<f64>().is_ok()
+        && (is_float(cell) || (cell.contains(',') && is_float(&cell.replacen(',', ".", 1))))
 }
 
 /// The decimal mark that a cell shows beyond doubt.

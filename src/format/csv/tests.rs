@@ -74,9 +74,15 @@ fn files_without_a_header() {
     assert_eq!(read(&named, "1,2\n3\n"), ["1: 1|2", "BadElement at 2"]);
     assert_eq!(read(&named, "A,B\n1,2\n"), ["2: 1|2"]);
     assert_eq!(read(&named.header(true), "x,y\n1,2\n"), ["2: 1|2"]);
-    for empty in ["", "\n\n", "a,b", "a,b\n\n"] {
-        assert!(read(&Reader::new(), empty).is_empty());
-    }
+}
+
+#[test]
+fn an_empty_file_lacks_its_header() {
+    assert_eq!(read(&Reader::new(), ""), ["DamagedFile at 1"]);
+    assert_eq!(read(&Reader::new(), "\u{FEFF}\r\n"), ["DamagedFile at 2"]);
+    assert!(read(&Reader::new().header(false), "").is_empty());
+    assert!(read(&Reader::new(), "a,b").is_empty());
+    assert!(read(&Reader::new(), "a,b\n\n").is_empty());
 }
 
 #[test]
