@@ -27,10 +27,15 @@ pub(super) fn parse<X: Value, Y: Value>(
     let mut labels = Vec::with_capacity(if label.is_some() { rows.len() } else { 0 });
     let mut plans: Vec<(&Row, Plan<X>)> = Vec::new();
     for (index, row) in rows.iter().enumerate() {
+        if index % WARM_ROWS == 0 {
+            warm(&rows[index..rows.len().min(index + WARM_ROWS)]);
+        }
         // Rows from no file have no other place to be named by.
         let place = |e: Error| if row.file().is_none() { e.with_record(index as u64) } else { e };
         let known = (plans.iter())
-            .position(|(like, _)| Arc::ptr_eq(&like.header, &row.header) && like.width == row.width)
+            .position(|(like, _)| {
+                Arc::ptr_eq(like.header(), row.header()) && like.width == row.width
+            })
             .or_else(|| plans.iter().position(|(like, _)| row.line == 0 && is_alike(like, row)));
         if known.is_none() {
             plans.push((row, Plan::new(columns, label, row).map_err(|e| place(row.place(e)))?));
@@ -50,9 +55,25 @@ pub(super) fn parse<X: Value, Y: Value>(
     ))
 }
 
+const WARM_ROWS: usize = 64;
+
+/// Brings rows into the cache. After a shuffle they lie all over memory, and waiting for each in
+/// turn took as long as parsing it; here the waits overlap.
+fn warm(rows: &[Row]) {
+    // A row's place is known only once its group's first bytes have arrived.
+    let lens = rows.iter().fold(0, |all, row| all ^ row.bytes().len());
+    let bytes = rows.iter().fold(0, |all, row| {
+        let bytes = row.bytes();
+        [0, 64, 128, bytes.len().wrapping_sub(1)]
+            .iter()
+            .fold(all, |all, &at| all ^ bytes.get(at).unwrap_or(&0))
+    });
+    std::hint::black_box((lens, bytes));
+}
+
 /// Whether one plan serves both rows, though their headers were made apart.
 fn is_alike(a: &Row, b: &Row) -> bool {
-    let mark = |row: &Row| row.header.notation.plain_mark();
+    let mark = |row: &Row| row.header().notation.plain_mark();
     a.width == b.width && a.names() == b.names() && mark(a) == mark(b)
 }
 
@@ -74,7 +95,7 @@ struct Plan<X> {
 
 impl<X: Value> Plan<X> {
     fn new<Y>(columns: &Columns<X>, label: Option<&Label<Y>>, row: &Row) -> Result<Self> {
-        let (header, width) = (&*row.header, row.width as usize);
+        let (header, width) = (row.header(), row.width as usize);
         let mut slots = vec![Slot::Skip; width];
         if let Some(label) = label {
             slots[header.find(&label.column, width)?] = Slot::Label;
@@ -125,7 +146,7 @@ impl<X: Value> Plan<X> {
         label: Option<&Label<Y>>,
         labels: &mut Vec<Y>,
     ) -> Result<()> {
-        let (mut rest, separator) = (&*row.bytes, row.separator);
+        let (mut rest, separator) = (row.bytes(), row.separator);
         // A mark that is also the separator would run two fields together.
         let mark = self.mark.filter(|&mark| mark != separator && !is_in_numbers(separator));
         for (position, slot) in self.slots.iter().enumerate() {
@@ -216,7 +237,7 @@ fn other<T: Value>(
     no_default: &str,
 ) -> Result<(T, usize)> {
     let cell = as_text(field(rest, row.separator));
-    let value = row.header.notation.parse(cell).map_err(|why| row.cell_error(position, &why))?;
+    let value = row.header().notation.parse(cell).map_err(|why| row.cell_error(position, &why))?;
     Ok((value.or(default).ok_or_else(|| row.cell_error(position, no_default))?, cell.len()))
 }
 
@@ -233,7 +254,7 @@ fn class<Y: Value>(
     });
     let value = match found {
         Some(&value) => value,
-        None if row.header.notation.is_missing(cell) => {
+        None if row.header().notation.is_missing(cell) => {
             default.ok_or_else(|| row.cell_error(position, LABEL_DEFAULT))?
         }
         None => {

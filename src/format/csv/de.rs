@@ -21,7 +21,7 @@ pub(super) fn from_row<'a, T: Deserialize<'a>>(row: &'a Row) -> Result<T> {
         )))),
         Err(Fault::Cell(position, why)) => Err(row.cell_error(position, &why)),
         Err(Fault::Other(why)) => Err(row.place(Error::bad_element(why))),
-        Err(Fault::Absent(name)) => Err(row.place(row.header.absent(name))),
+        Err(Fault::Absent(name)) => Err(row.place(row.header().absent(name))),
         Err(Fault::Whole(error)) => Err(row.place(error)),
     }
 }
@@ -81,7 +81,7 @@ impl<'a> Cells<'a> {
     }
 
     fn value<T: Value>(&mut self) -> Result<T, Fault> {
-        let parsed = self.row.header.notation.parse(self.take()?);
+        let parsed = self.row.header().notation.parse(self.take()?);
         let missing = "the value is missing; make the field an `Option` to allow that";
         let value = parsed.and_then(|value| value.ok_or_else(|| missing.to_owned()));
         value.map_err(|why| Fault::Cell(self.taken - 1, why))
@@ -190,7 +190,7 @@ impl<'a> Deserializer<'a> for &mut Cells<'a> {
             (false, _) => {}
         }
         let cell = self.take()?;
-        let notation = &self.row.header.notation;
+        let notation = &self.row.header().notation;
         let digits = cell.trim().strip_prefix('-').unwrap_or(cell.trim()).as_bytes();
         match digits {
             _ if notation.is_missing(cell) => visitor.visit_unit(),
@@ -238,7 +238,7 @@ impl<'a> Deserializer<'a> for &mut Cells<'a> {
     fn deserialize_option<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Fault> {
         let is_one_cell = !self.top || self.row.width == 1;
         let next = self.rest.clone().next();
-        if is_one_cell && next.is_some_and(|cell| self.row.header.notation.is_missing(cell)) {
+        if is_one_cell && next.is_some_and(|cell| self.row.header().notation.is_missing(cell)) {
             self.take()?;
             return visitor.visit_none();
         }
@@ -298,7 +298,7 @@ impl<'a> Deserializer<'a> for &mut Cells<'a> {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Fault> {
-        let header = &*self.row.header;
+        let header = self.row.header();
         if header.names.is_none() {
             return self.sequence(Some(fields.len()), visitor);
         }
@@ -365,7 +365,7 @@ impl<'a> de::MapAccess<'a> for Entries<'a, '_> {
         &mut self,
         seed: S,
     ) -> Result<Option<S::Value>, Fault> {
-        let (position, header) = (self.cells.taken, &*self.cells.row.header);
+        let (position, header) = (self.cells.taken, self.cells.row.header());
         let field = self.keys.get(position).copied().flatten();
         let key = field.or_else(|| header.unique_names().get(position).map(String::as_str));
         key.map(|key| seed.deserialize(BorrowedStrDeserializer::new(key))).transpose()

@@ -2,6 +2,7 @@
 
 use super::{
     Reader, Row,
+    group::{Checked, Grouper},
     header::Header,
     layout::{Layout, STRAY_TEXT, check_limits, spells},
     sniff::{SAMPLE_BYTES, SAMPLE_LINES, Sniffed, sniff},
@@ -21,6 +22,8 @@ pub(super) struct CsvDecoder<F> {
     file: String,
     sniffed: Option<Sniffed>,
     layout: Option<Layout>,
+    /// Empty between calls.
+    grouper: Grouper,
     convert: F,
 }
 
@@ -41,7 +44,14 @@ impl<F> CsvDecoder<F> {
     pub(super) fn new(settings: &Reader, file: &str, convert: F) -> Self {
         let lines = Lines::new(settings.lines.clone(), "max_row_bytes", Some(true));
         let framer = Framer { settings: settings.clone(), lines, split: Split::default() };
-        Self { framer, file: file.to_owned(), sniffed: None, layout: None, convert }
+        Self {
+            framer,
+            file: file.to_owned(),
+            sniffed: None,
+            layout: None,
+            grouper: Grouper::default(),
+            convert,
+        }
     }
 
     /// Reads up to the first row of data. Returns the bytes used, and sets `layout` once it is there.
@@ -221,14 +231,16 @@ impl Framer {
         }
     }
 
-    /// The next row if the bytes hold all of it, or a line that is none; and the bytes used.
+    /// Hands the next row to `take`, or skips a line that is none, and returns the bytes used.
+    /// Does nothing unless all of it is there.
     #[inline]
     fn next(
         &mut self,
         bytes: &[u8],
         last: bool,
         layout: &Layout,
-    ) -> Result<Option<(Option<Result<Row>>, usize)>> {
+        take: impl FnOnce(Result<Checked<'_>>) -> Result<()>,
+    ) -> Result<Option<usize>> {
         let Some(line) = self.lines.peek(bytes, last, 0)? else { return Ok(None) };
         let (charset, number, dialect) = (self.lines.charset, self.lines.number, &layout.dialect);
         let decoded = charset.decode(line.content);
@@ -239,21 +251,19 @@ impl Framer {
             self.settings.keep_blank
                 && (layout.width == Some(1) || text.contains(char::from(dialect.delimiter)))
         };
-        let (row, len, lines) = if self.is_comment(text)
-            || (dialect.is_blank(text.as_bytes()) && !is_kept())
-        {
-            (None, line.len, 1)
-        } else if is_valid && dialect.is_plain(text.as_bytes()) {
-            (Some(layout.plain_row(text, number, &mut self.split)), line.len, 1)
-        } else {
-            let Some(framed) = self.frame(bytes, last, dialect)? else { return Ok(None) };
-            let lines = self.split.lines;
-            let row =
-                framed.fault.map_or_else(|| layout.split_row(text, number, &mut self.split), Err);
-            (Some(row.map_err(|error| spanning(error, number, lines))), framed.len, lines)
-        };
+        let (mut len, mut lines) = (line.len, 1);
+        if !(self.is_comment(text) || (dialect.is_blank(text.as_bytes()) && !is_kept())) {
+            take(if is_valid && dialect.is_plain(text.as_bytes()) {
+                layout.plain_row(text, &mut self.split)
+            } else {
+                let Some(framed) = self.frame(bytes, last, dialect)? else { return Ok(None) };
+                (len, lines) = (framed.len, self.split.lines);
+                let row = framed.fault.map_or_else(|| layout.split_row(text, &mut self.split), Err);
+                row.map_err(|error| spanning(error, number, lines))
+            })?;
+        }
         self.lines.number += lines;
-        Ok(Some((row, len)))
+        Ok(Some(len))
     }
 }
 
@@ -290,23 +300,32 @@ where
             }
             return Ok(used);
         };
-        while !out.is_full() {
-            let line = self.framer.lines.number;
-            let Some((row, len)) = self.framer.next(&window.bytes[used..], window.last, layout)?
-            else {
-                break;
-            };
+        let (grouper, header, convert) = (&mut self.grouper, &layout.header, &self.convert);
+        let emit = |row, out: &mut Sink<T>| match convert(row) {
+            Ok(item) => out.push(item),
+            Err(error) => out.push_error(error),
+        };
+        let mut next = Ok(Some(0));
+        while let Ok(Some(len)) = next {
             used += len;
-            match row.map(|row| row.and_then(&self.convert)) {
-                None => {}
-                Some(Ok(item)) => out.push(item),
-                Some(Err(e)) if e.kind() == ErrorKind::BadElement => {
-                    out.push_error(e.with_line(line))
-                }
-                Some(Err(error)) => return Err(error.with_line(line)),
+            if out.is_full() {
+                break;
             }
+            let line = self.framer.lines.number;
+            next = self.framer.next(&window.bytes[used..], window.last, layout, |row| {
+                match row {
+                    Ok(row) => grouper.push(row, header, line, |row| emit(row, out)),
+                    Err(error) if error.kind() == ErrorKind::BadElement => {
+                        grouper.flush(header, |row| emit(row, out));
+                        out.push_error(error.with_line(line));
+                    }
+                    Err(error) => return Err(error.with_line(line)),
+                }
+                Ok(())
+            });
         }
-        Ok(used)
+        grouper.flush(header, |row| emit(row, out));
+        next.map(|_| used)
     }
 
     fn save(&self) -> Option<Vec<u64>> {

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use memchr::memchr_iter;
 
 use super::{
-    Reader, Row,
+    Reader,
+    group::Checked,
     header::{Header, fold},
     split::{Dialect, Fields, SEPARATOR, Split, Step},
 };
@@ -17,7 +18,7 @@ pub(super) struct Layout {
     pub(super) dialect: Dialect,
     /// Whether quotes are text, except in a row that only makes sense with quoting.
     quotes_if_evident: bool,
-    header: Arc<Header>,
+    pub(super) header: Arc<Header>,
     /// The number of columns, unless each line may have its own.
     pub(super) width: Option<usize>,
     /// How many empty fields may follow them, from delimiters at the end of the line.
@@ -47,24 +48,22 @@ impl Layout {
 
     /// The row of a line that `Dialect::is_plain`. Its bytes are kept as they are.
     #[inline]
-    pub(super) fn plain_row(&self, text: &str, line: u64, split: &mut Split) -> Result<Row> {
+    pub(super) fn plain_row<'a>(&self, text: &'a str, split: &'a mut Split) -> Result<Checked<'a>> {
         let (bytes, delimiter) = (text.as_bytes(), self.dialect.delimiter);
         let count = memchr_iter(delimiter, bytes).count() + 1;
         if self.is_evidently_quoted(text, count, split) {
-            return self.row(&split.bytes, SEPARATOR, split.count, line);
+            return self.row(&split.bytes, SEPARATOR, split.count);
         }
-        self.row(bytes, delimiter, count, line)
+        self.row(bytes, delimiter, count)
     }
 
     /// The row that has been fed to `split`. `first` is its first line.
-    pub(super) fn split_row(&self, first: &str, line: u64, split: &mut Split) -> Result<Row> {
+    pub(super) fn split_row<'a>(&self, first: &str, split: &'a mut Split) -> Result<Checked<'a>> {
         let mut quoted = Split::default();
-        let split = if self.is_evidently_quoted(first, split.count, &mut quoted) {
-            &quoted
-        } else {
-            &*split
-        };
-        self.row(&split.bytes, SEPARATOR, split.count, line)
+        if self.is_evidently_quoted(first, split.count, &mut quoted) {
+            *split = quoted;
+        }
+        self.row(&split.bytes, SEPARATOR, split.count)
     }
 
     /// Raw TSV has fields that start with a quote, while pandas and Excel quote a field that holds
@@ -85,7 +84,7 @@ impl Layout {
     }
 
     #[inline]
-    fn row(&self, mut bytes: &[u8], separator: u8, count: usize, line: u64) -> Result<Row> {
+    fn row<'a>(&self, mut bytes: &'a [u8], separator: u8, count: usize) -> Result<Checked<'a>> {
         let width = self.width.unwrap_or(count);
         if count != width {
             bytes = self.without_spare(bytes, separator, count, width)?;
@@ -100,7 +99,7 @@ impl Layout {
         }
         if let Some(names @ [first, _, ..]) = self.header.names.as_deref()
             && bytes.first() == first.as_bytes().first()
-            && line > 0
+            && self.header.file.is_some()
             && Fields::new(bytes, separator).map(str::trim).eq(names)
         {
             return Err(Error::bad_element(
@@ -108,13 +107,7 @@ impl Layout {
                  it with `ignore_errors`",
             ));
         }
-        Ok(Row {
-            bytes: bytes.into(),
-            header: self.header.clone(),
-            line,
-            width: width as u32,
-            separator,
-        })
+        Ok(Checked { bytes, separator, width: width as u32 })
     }
 
     fn without_spare<'a>(

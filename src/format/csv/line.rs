@@ -67,14 +67,16 @@ fn split_line(line: &str, layout: &Layout) -> Result<Row> {
     let fault = |why: &str| Err(Error::bad_element(format!("in {}, {why}", excerpt(line))));
     let line_end = |text: &str| memchr::memchr2(b'\r', b'\n', text.as_bytes());
     if layout.dialect.is_plain(line.as_bytes()) && line_end(line).is_none() {
-        return layout.plain_row(line, 0, &mut split);
+        return Ok(layout.plain_row(line, &mut split)?.alone(&layout.header, 0));
     }
     let mut rest = line;
     loop {
         let (content, after) = rest.split_at(line_end(rest).unwrap_or(rest.len()));
         let (ending, after) = after.split_at(after.len().min(1));
         match (split.feed(content, ending, &layout.dialect), ending) {
-            (Step::Done, "") => return layout.split_row(line, 0, &mut split),
+            (Step::Done, "") => {
+                return Ok(layout.split_row(line, &mut split)?.alone(&layout.header, 0));
+            }
             (Step::Done, _) => return fault("a line ends outside quotes; pass one row at a time"),
             (Step::Stray, _) => return fault(STRAY_TEXT),
             (Step::Open, "") => {

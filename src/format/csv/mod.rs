@@ -25,6 +25,7 @@ mod de;
 mod decoder;
 #[cfg(any(test, fuzzing))]
 mod fuzzing;
+mod group;
 mod header;
 mod layout;
 mod line;

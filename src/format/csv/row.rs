@@ -1,16 +1,16 @@
 //! One row, with its values as written.
 
-use std::{fmt, sync::Arc};
+use std::{fmt, ops::Range, sync::Arc};
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::{Column, Value, de, header::Header, split::Fields};
+use super::{Column, Value, de, group::Group, header::Header, split::Fields};
 use crate::{Error, Result};
 
 /// One row of a CSV or TSV file: its values as text, with quotes taken off and nothing else changed.
 ///
-/// A row is cheap to move through `shuffle` and `batch`. It is one allocation of its own length,
-/// shares its file's header with the other rows, and is split into fields only when asked. It
+/// A row is cheap to move through `shuffle` and `batch`. It shares its file's header with all other
+/// rows and its memory with up to three neighbours, and is split into fields only when asked. It
 /// serializes as a map from the header's names to strings, in which a second column named `a` has
 /// the key `a.1`, or as a sequence of strings if there is no header.
 ///
@@ -25,9 +25,8 @@ use crate::{Error, Result};
 /// ```
 #[derive(Clone)]
 pub struct Row {
-    /// UTF-8 fields with `separator` between them.
-    pub(super) bytes: Box<[u8]>,
-    pub(super) header: Arc<Header>,
+    pub(super) group: Arc<Group>,
+    pub(super) range: Range<u16>,
     /// 0 if the row is from no file.
     pub(super) line: u64,
     pub(super) width: u32,
@@ -54,7 +53,7 @@ impl Row {
     /// As for [`get`](Self::get), and if the text is not a `T`.
     pub fn parse<T: Value>(&self, column: impl Into<Column>) -> Result<Option<T>> {
         let (position, cell) = self.cell(&column.into())?;
-        self.header.notation.parse(cell).map_err(|why| self.cell_error(position, &why))
+        self.header().notation.parse(cell).map_err(|why| self.cell_error(position, &why))
     }
 
     /// Reads the row into a serde type, by the rules of [`read_as`](super::read_as). The type may
@@ -75,12 +74,12 @@ impl Row {
     /// The names of the columns without surrounding spaces, in the file's order, if it has any.
     #[doc(alias = "header")]
     pub fn names(&self) -> Option<&[String]> {
-        self.header.names.as_deref()
+        self.header().names.as_deref()
     }
 
     /// The path or URL of the row's file, unless the row came from [`parse_line`](super::parse_line).
     pub fn file(&self) -> Option<&str> {
-        self.header.file.as_deref()
+        self.header().file.as_deref()
     }
 
     /// The line of its file on which the row starts, counted from 1.
@@ -88,18 +87,30 @@ impl Row {
         Some(self.line).filter(|&line| line > 0)
     }
 
+    #[inline]
+    pub(super) fn header(&self) -> &Arc<Header> {
+        &self.group.header
+    }
+
+    /// UTF-8 fields with `separator` between them.
+    #[inline]
+    pub(super) fn bytes(&self) -> &[u8] {
+        self.group.bytes(&self.range)
+    }
+
     pub(super) fn fields(&self) -> Fields<'_> {
-        Fields::new(&self.bytes, self.separator)
+        Fields::new(self.bytes(), self.separator)
     }
 
     fn cell(&self, column: &Column) -> Result<(usize, &str)> {
-        let position = self.header.find(column, self.width as usize).map_err(|e| self.place(e))?;
+        let position =
+            self.header().find(column, self.width as usize).map_err(|e| self.place(e))?;
         Ok((position, self.fields().nth(position).unwrap_or_default()))
     }
 
     #[cold]
     pub(super) fn cell_error(&self, position: usize, why: &str) -> Error {
-        self.place(Error::bad_element(format!("{}: {why}", self.header.describe(position))))
+        self.place(Error::bad_element(format!("{}: {why}", self.header().describe(position))))
     }
 
     /// Adds the row's file and line.
@@ -138,7 +149,7 @@ impl Serialize for Row {
         // Some formats need the length first.
         let values: Vec<_> = self.fields().collect();
         match self.names() {
-            Some(_) => serializer.collect_map(self.header.unique_names().iter().zip(values)),
+            Some(_) => serializer.collect_map(self.header().unique_names().iter().zip(values)),
             None => serializer.collect_seq(values),
         }
     }

@@ -99,6 +99,15 @@ fn limits_are_exact() {
 }
 
 #[test]
+fn rows_of_every_length_keep_their_bytes_and_order() {
+    let cells: Vec<_> =
+        (1..1100).chain([70_000, 1, 2]).map(|len| "xyz".repeat(len)[..len].to_owned()).collect();
+    let file = format!("a\n{}", cells.join("\n"));
+    let rows = decode_all(CsvDecoder::new(&Reader::new(), "input", Ok), file.as_bytes(), 5000);
+    assert!(rows.iter().map(|row| row.as_ref().unwrap().get(0).unwrap()).eq(&cells));
+}
+
+#[test]
 fn a_resume_far_past_the_sample_keeps_the_header() {
     let rows: String = (0..130).map(|i| format!("{i};{i},5\r")).collect();
     let rows = read(&Reader::new(), format!("sep=;\rid;x\r{rows}"));
