@@ -63,6 +63,7 @@ fn a_view_shows_context_and_lists() {
     let view = SequenceExampleView::new(&record).unwrap();
     assert_eq!(view.context().bytes("id"), Some(&[&b"a"[..]][..]));
     assert_eq!((view.context().ints("id"), view.context().floats("none")), (None, None));
+    assert_eq!(format!("{:?}", view.context().get("id")), r#"Some(Bytes([b"a"]))"#);
     let steps = [FeatureView::Floats(vec![1.0, 2.0]), FeatureView::Floats(vec![3.0, 4.0])];
     assert_eq!(view.lists().collect::<Vec<_>>(), [("frames", &steps[..])]);
     assert_eq!(SequenceExample::from(&view), example);

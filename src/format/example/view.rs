@@ -1,8 +1,9 @@
 //! Reading a record without a schema.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt};
 
 use super::{
+    Feature,
     encoded::{self, Encoded, FEATURE_LISTS, FEATURES, KEY, Kind, Piece},
     message,
     value::sealed::Decode,
@@ -11,7 +12,7 @@ use super::{
 use crate::{Error, Result};
 
 /// The values of one feature. Byte strings are borrowed from the record.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, PartialEq)]
 #[non_exhaustive]
 pub enum FeatureView<'a> {
     /// A feature with no kind of list, which a schema treats as missing.
@@ -22,6 +23,13 @@ pub enum FeatureView<'a> {
     Floats(Vec<f32>),
     /// An `int64_list`.
     Ints(Vec<i64>),
+}
+
+/// Byte strings show as text, where the derived form would list their bytes as numbers.
+impl fmt::Debug for FeatureView<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Feature::from(self).fmt(f)
+    }
 }
 
 impl<'a> FeatureView<'a> {
