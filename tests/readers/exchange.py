@@ -9,7 +9,7 @@ import numpy as np
 
 
 def read_records(folder: Path) -> None:
-    import tensorflow as tf  # noqa: PLC0415 (slow to load, and only this job needs it)
+    import tensorflow as tf  # Slow to load, and only this job needs it.
 
     def read(name: str, compression: str) -> list[bytes]:
         return list(tf.data.TFRecordDataset(str(folder / name), compression).as_numpy_iterator())
