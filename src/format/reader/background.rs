@@ -5,7 +5,7 @@
 //! the consumer kept the runtime's only thread busy.
 
 use std::{
-    sync::{Arc, Mutex, OnceLock},
+    sync::{Arc, Mutex},
     task::{Context as TaskContext, Poll, Wake, Waker},
     time::Instant,
 };
@@ -13,14 +13,11 @@ use std::{
 use futures::future::BoxFuture;
 use tokio::runtime::Handle;
 
+use super::pool::Pool;
 use crate::{
     Result,
-    engine::{Context, Meter, Workers, lock, task},
+    engine::{Context, Meter, lock, task},
 };
-
-/// The threads of all readers in a pipeline.
-#[derive(Default)]
-struct Pool(OnceLock<Workers>);
 
 /// Owns a future. Dropping this drops the future, as soon as it next waits.
 pub(super) struct Background {
@@ -47,8 +44,7 @@ impl Background {
         cx: &Context,
         future: impl Future<Output = ()> + Send + 'static,
     ) -> Result<Self> {
-        let pool = cx.shared::<Pool>();
-        pool.0.get_or_init(|| Workers::new(most_threads(), Meter::new(&cx.node)));
+        let pool = Pool::of(cx);
         let state = Mutex::new(State::Waiting(Box::pin(future)));
         let shared = Shared { state, pool, runtime: task::runtime()?, meter: cx.meter.clone() };
         Ok(Self { shared: Arc::new(shared), started: false })
@@ -60,12 +56,6 @@ impl Background {
             self.shared.wake_by_ref();
         }
     }
-}
-
-/// More than the cores, because a thread may wait for a disk.
-fn most_threads() -> usize {
-    static THREADS: OnceLock<usize> = OnceLock::new();
-    *THREADS.get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from).max(8) * 2)
 }
 
 impl Drop for Background {
@@ -84,15 +74,16 @@ impl Wake for Shared {
             other => return *state = other,
         };
         drop(state);
-        let (shared, _runtime) = (self.clone(), self.runtime.enter());
-        if let Some(workers) = self.pool.0.get() {
-            // A job that is refused drops the future, which is how its owner finds out.
-            workers.submit(move || shared.run(future)).ok();
-        }
+        self.submit(future);
     }
 }
 
 impl Shared {
+    fn submit(self: &Arc<Self>, future: BoxFuture<'static, ()>) {
+        let (shared, _runtime) = (self.clone(), self.runtime.enter());
+        self.pool.submit(move || shared.run(future));
+    }
+
     fn run(self: Arc<Self>, mut future: BoxFuture<'static, ()>) {
         let waker = Waker::from(self.clone());
         loop {
@@ -103,10 +94,27 @@ impl Shared {
             match (polled, &*state) {
                 (Poll::Pending, State::Running { woken: true }) => {
                     *state = State::Running { woken: false };
+                    drop(state);
+                    if self.pool.has_waiting() {
+                        return self.submit(future);
+                    }
                 }
                 (Poll::Pending, State::Running { .. }) => return *state = State::Waiting(future),
                 _ => return *state = State::Gone,
             }
         }
     }
+}
+
+/// Lets other readers have the thread, if any are waiting for one.
+pub(super) async fn take_turns() {
+    let mut yielded = false;
+    std::future::poll_fn(|cx| match std::mem::replace(&mut yielded, true) {
+        true => Poll::Ready(()),
+        false => {
+            cx.waker().wake_by_ref();
+            Poll::Pending
+        }
+    })
+    .await;
 }

@@ -23,7 +23,7 @@ pub(super) struct Inflater {
 
 enum Codec {
     Deflate(Box<Decompress>),
-    Zstd(raw::Decoder<'static>),
+    Zstd(Zstd),
 }
 
 /// What one call of a codec did.
@@ -31,6 +31,8 @@ enum Codec {
 struct Progress {
     read: usize,
     written: usize,
+    /// Whether it can do no more without more input.
+    hungry: bool,
     ended: bool,
     fault: Option<String>,
 }
@@ -42,7 +44,7 @@ impl Inflater {
             Compression::None => return Ok(None),
             Compression::Gzip => Codec::Deflate(Box::new(Decompress::new_gzip(15))),
             Compression::Zlib => Codec::Deflate(Box::new(Decompress::new(true))),
-            Compression::Zstd => Codec::Zstd(raw::Decoder::new()?),
+            Compression::Zstd => Codec::Zstd(Zstd::new()?),
         };
         Ok(Some(Self { compression, codec, inside: false, padding: 0, failure: None }))
     }
@@ -67,9 +69,7 @@ impl Inflater {
                 if let Codec::Deflate(deflate) = &mut self.codec {
                     deflate.reset(true);
                 }
-            } else if progress.written == 0 && input.is_empty() && progress.read == 0 {
-                // zstd withholds a frame's last byte until its output is taken, so a call that is
-                // given input may seem to do nothing. It reports a true stall as an error.
+            } else if progress.hungry {
                 break;
             }
         }
@@ -113,37 +113,64 @@ impl Inflater {
 
 impl Codec {
     fn run(&mut self, input: &[u8], output: &mut [u8]) -> Progress {
-        match self {
-            Self::Deflate(deflate) => {
-                let before = (deflate.total_in(), deflate.total_out());
-                let status = deflate.decompress(input, output, FlushDecompress::None);
-                Progress {
-                    read: (deflate.total_in() - before.0) as usize,
-                    written: (deflate.total_out() - before.1) as usize,
-                    ended: matches!(status, Ok(Status::StreamEnd)),
-                    fault: status.err().map(|error| error.message().unwrap_or("bad data").into()),
-                }
-            }
-            // A call that fails does not say what it wrote, so no call both reads and writes.
-            Self::Zstd(zstd) => {
-                let status = zstd.run_on_buffers(&[], output).and_then(|flushed| {
-                    match flushed.bytes_written == 0 && !input.is_empty() {
-                        true => zstd.run_on_buffers(input, &mut []),
-                        false => Ok(flushed),
-                    }
-                });
-                match status {
-                    Ok(status) => Progress {
-                        read: status.bytes_read,
-                        written: status.bytes_written,
-                        ended: status.remaining == 0,
-                        fault: None,
-                    },
-                    Err(error) => {
-                        Progress { fault: Some(error.to_string()), ..Progress::default() }
-                    }
-                }
-            }
+        let deflate = match self {
+            Self::Deflate(deflate) => deflate,
+            Self::Zstd(zstd) => return zstd.run(input, output),
+        };
+        let before = (deflate.total_in(), deflate.total_out());
+        let status = deflate.decompress(input, output, FlushDecompress::None);
+        Progress {
+            read: (deflate.total_in() - before.0) as usize,
+            written: (deflate.total_out() - before.1) as usize,
+            hungry: (deflate.total_in(), deflate.total_out()) == before,
+            ended: matches!(status, Ok(Status::StreamEnd)),
+            fault: status.err().map(|error| error.message().unwrap_or("bad data").into()),
         }
+    }
+}
+
+/// What zstd writes before it finds a fault depends on how its input is divided, and a call that
+/// fails does not say what it wrote. So it is given exactly the amounts that it asks for, and no
+/// call both reads and writes.
+struct Zstd {
+    decoder: raw::Decoder<'static>,
+    gathered: Vec<u8>,
+    wanted: usize,
+    flushing: bool,
+}
+
+impl Zstd {
+    /// No frame is shorter. At a frame's start zstd may ask for more than there is.
+    const LEAST_FRAME: usize = 8;
+    /// More than any block. Only a frame that is skipped asks for more.
+    const MOST_WANTED: usize = 256 << 10;
+
+    fn new() -> Result<Self> {
+        let decoder = raw::Decoder::new()?;
+        Ok(Self { decoder, gathered: Vec::new(), wanted: Self::LEAST_FRAME, flushing: false })
+    }
+
+    fn run(&mut self, input: &[u8], output: &mut [u8]) -> Progress {
+        let mut progress = Progress::default();
+        let status = if self.flushing {
+            self.decoder.run_on_buffers(&[], output)
+        } else {
+            progress.read = self.wanted.saturating_sub(self.gathered.len()).min(input.len());
+            self.gathered.extend_from_slice(&input[..progress.read]);
+            if self.gathered.len() < self.wanted {
+                return Progress { hungry: true, ..progress };
+            }
+            self.decoder.run_on_buffers(&self.gathered, &mut [])
+        };
+        let status = match status {
+            Ok(status) => status,
+            Err(error) => return Progress { fault: Some(error.to_string()), ..progress },
+        };
+        let (written, ended) = (status.bytes_written, status.remaining == 0);
+        self.gathered.drain(..status.bytes_read);
+        self.flushing = !ended && (!self.flushing || written == output.len());
+        self.wanted =
+            if ended { Self::LEAST_FRAME } else { status.remaining.min(Self::MOST_WANTED) };
+        Progress { written, ended, ..progress }
     }
 }

@@ -13,6 +13,7 @@ mod gather;
 #[cfg(test)]
 pub(crate) mod harness;
 mod inflater;
+mod pool;
 mod pump;
 mod queue;
 mod stream;

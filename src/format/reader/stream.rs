@@ -2,8 +2,11 @@
 
 use std::{
     panic::{AssertUnwindSafe, resume_unwind},
+    sync::Arc,
     task::{Context as TaskContext, Poll, ready},
-    thread, vec,
+    thread,
+    time::Instant,
+    vec,
 };
 
 use bytes::{Bytes, BytesMut};
@@ -11,7 +14,8 @@ use futures::FutureExt;
 
 use super::{
     Decoder,
-    background::Background,
+    background::{Background, take_turns},
+    pool::Pool,
     pump::{Chunk, Pump, Restart, Then},
     queue::{Receiver, Sender, queue},
 };
@@ -45,8 +49,8 @@ pub(crate) fn plan<D: Decoder>(
         let pump = Pump::new(make(), file.path().into());
         let offset = restart.as_ref().filter(|_| !pump.needs_header()).map_or(0, |at| at.offset);
         let blocks = Blocks::open(cx, &file, offset);
-        let producer =
-            Producer { file: file.clone(), pump, blocks, spare: Bytes::new(), size, sender };
+        let (file, pool) = (file.clone(), Pool::of(cx));
+        let producer = Producer { file, pump, blocks, pool, spare: Bytes::new(), size, sender };
         let background = Background::new(cx, producer.run(restart))?;
         let items = Vec::new().into_iter();
         Ok(Opened::at(mark.at, Consumer { chunks, background, marker, items }))
@@ -75,6 +79,7 @@ struct Producer<D: Decoder> {
     file: File,
     pump: Pump<D>,
     blocks: Blocks,
+    pool: Arc<Pool>,
     /// The last block, whose memory serves again once the pump is done with it.
     spare: Bytes,
     /// The size that the file had before a checkpoint.
@@ -107,6 +112,7 @@ impl<D: Decoder> Producer<D> {
                 }
                 let mark = restart.map(|restart| to_mark(restart, size));
                 self.sender.send(Message::Items(items, mark), weight);
+                take_turns().await;
             }
             match then {
                 Then::Step => {}
@@ -144,7 +150,9 @@ impl<D: Decoder> Producer<D> {
         block.resize(wanted as usize, 0);
         let len = loop {
             self.blocks.ready().await;
+            let started = Instant::now();
             if let Some(len) = self.blocks.read(&mut block)? {
+                self.pool.note_read(started.elapsed());
                 break len;
             }
         };

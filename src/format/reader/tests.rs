@@ -54,6 +54,17 @@ fn joined_and_empty_streams_are_all_read() {
 }
 
 #[test]
+fn odd_zstd_frames_do_not_depend_on_blocks() {
+    let shorter_than_declared = [&b"\x28\xb5\x2f\xfd\x20\x91\x89\0\0"[..], &[1; 17]].concat();
+    assert_eq!(length(&shorter_than_declared), Err(ErrorKind::DamagedFile));
+    let empty_skippable = b"\x50\x2a\x4d\x18\0\0\0\0";
+    assert_eq!(
+        length(&[&compress(Compression::Zstd, b"abc")[..], empty_skippable].concat()),
+        Ok(3)
+    );
+}
+
+#[test]
 fn a_stream_that_is_cut_anywhere_is_an_error() {
     for compression in COMPRESSIONS {
         let one = compress(compression, b"abc");
