@@ -3,7 +3,7 @@
 //! A decoder stops after the last row of a crop. Without this walk, whether a cut file is an error
 //! would depend on where the crop fell.
 
-use std::{borrow::Cow, ops::Range};
+use std::{borrow::Cow, collections::BTreeMap, ops::Range};
 
 use super::encoded::damaged;
 use crate::{Error, Result};
@@ -28,12 +28,20 @@ pub(super) struct Jpeg<'a> {
     /// 1 for grey, 3 for colour and 4 for CMYK.
     pub(super) components: usize,
     progressive: bool,
+    /// For each component, the coefficients whose last bits a later scan must still bring.
+    rough: BTreeMap<u8, u64>,
 }
 
 impl<'a> Jpeg<'a> {
     pub(super) fn open(data: &'a [u8]) -> Result<Self> {
-        let mut jpeg =
-            Self { data: data.into(), height: 0, width: 0, components: 0, progressive: false };
+        let mut jpeg = Self {
+            data: data.into(),
+            height: 0,
+            width: 0,
+            components: 0,
+            progressive: false,
+            rough: BTreeMap::new(),
+        };
         let cut = || damaged("JPEG", format!("it is cut short after {} bytes", data.len()));
         let (mut at, mut scans, mut in_scan) = (2, 0, false);
         loop {
@@ -58,6 +66,9 @@ impl<'a> Jpeg<'a> {
         let cause = match scans {
             _ if height == 0 || width == 0 => "it gives no size".into(),
             0 => "it holds no pixels".into(),
+            _ if jpeg.rough.values().any(|&left| left != 0) => {
+                format!("it is cut short after {scans} of its progressive scans")
+            }
             _ if scans > MOST_SCANS => {
                 format!("it has {scans} scans, and {MOST_SCANS} is the most")
             }
@@ -90,6 +101,15 @@ impl<'a> Jpeg<'a> {
             // Only a progressive scan has a choice of coefficients.
             (START_OF_SCAN, &[_, .., a, b, c]) if !self.progressive && [a, b, c] != [0, 63, 0] => {
                 self.data.to_mut()[place.end - 3..place.end].copy_from_slice(&[0, 63, 0]);
+            }
+            (START_OF_SCAN, &[_, ref components @ .., first @ ..64, last @ ..64, bits])
+                if self.progressive =>
+            {
+                let band = (u64::MAX << first) & (u64::MAX >> (63 - last));
+                for &id in components.iter().step_by(2) {
+                    let rough = self.rough.entry(id).or_default();
+                    *rough = if bits & 15 == 0 { *rough & !band } else { *rough | band };
+                }
             }
             _ => {}
         }

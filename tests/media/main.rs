@@ -1,0 +1,27 @@
+//! Images, Parquet and the `inspect` example.
+
+#[cfg(feature = "parquet")]
+#[allow(dead_code)]
+#[path = "../support/checker.rs"]
+mod checker;
+#[cfg(feature = "image")]
+mod image_decode;
+#[cfg(feature = "image")]
+mod image_folders;
+#[cfg(feature = "image")]
+mod image_transform;
+mod inspecting;
+#[cfg(feature = "parquet")]
+mod parquet_columns;
+#[cfg(feature = "parquet")]
+mod parquet_damage;
+#[cfg(feature = "parquet")]
+mod parquet_reading;
+#[cfg(feature = "parquet")]
+mod parquet_remote;
+#[cfg(any(feature = "image", feature = "parquet"))]
+mod real;
+#[cfg(feature = "image")]
+mod samples;
+#[cfg(feature = "parquet")]
+mod tables;

@@ -1,0 +1,47 @@
+//! Images for the tests to read.
+
+use ndarray::Array3;
+use png::{BitDepth, ColorType};
+use tensorfeed::{ElementRng, prelude::*};
+
+pub(crate) const BASELINE: &[u8] = include_bytes!("data/baseline.jpg");
+pub(crate) const GRAY: &[u8] = include_bytes!("data/gray.jpg");
+/// `picture` in each way that a JPEG can store colour.
+pub(crate) const JPEGS: [(&str, &[u8]); 5] = [
+    ("baseline", BASELINE),
+    ("progressive", include_bytes!("data/progressive.jpg")),
+    ("restarts", include_bytes!("data/restarts.jpg")),
+    ("rgb", include_bytes!("data/rgb.jpg")),
+    ("cmyk", include_bytes!("data/cmyk.jpg")),
+];
+
+pub(crate) fn picture() -> Array3<u8> {
+    Array3::from_shape_fn((75, 101, 3), |(y, x, c)| [2 * x + 20, 3 * y + 10, 230 - x - y][c] as u8)
+}
+
+pub(crate) fn png(size: (u32, u32), color: ColorType, depth: BitDepth, data: &[u8]) -> Vec<u8> {
+    let mut file = Vec::new();
+    let mut encoder = png::Encoder::new(&mut file, size.1, size.0);
+    encoder.set_color(color);
+    encoder.set_depth(depth);
+    if color == ColorType::Indexed {
+        encoder.set_palette(&[255, 0, 0, 0, 0, 255]);
+        encoder.set_trns(&[7]);
+    }
+    encoder.write_header().unwrap().write_image_data(data).unwrap();
+    file
+}
+
+pub(crate) fn picture_png() -> Vec<u8> {
+    png((75, 101), ColorType::Rgb, BitDepth::Eight, picture().as_slice().unwrap())
+}
+
+pub(crate) async fn generators(count: i64) -> Vec<ElementRng> {
+    Dataset::range(0..count).with_rng(7).map(|(_, rng)| rng).to_vec().await.unwrap()
+}
+
+#[track_caller]
+pub(crate) fn distance<T: Copy + Into<f64>>(a: &Array3<T>, b: &Array3<T>) -> f64 {
+    assert_eq!(a.dim(), b.dim());
+    a.iter().zip(b).map(|(&a, &b)| (a.into() - b.into()).abs()).fold(0.0, f64::max)
+}
