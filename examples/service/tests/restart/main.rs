@@ -112,7 +112,9 @@ async fn a_snapshot_that_does_not_fit_is_refused_and_kept() -> Result<()> {
             .map(|name| format!("{folder}/{name}"));
     Service::start(train(&data, &snapshot, 1)).await?.ended().await?;
 
-    for (data, snapshot, reason) in [(&fewer, &snapshot, "files"), (&data, &shard, "one record")] {
+    for (data, snapshot, reason) in
+        [(&fewer, &snapshot, "files have changed"), (&data, &shard, "one record")]
+    {
         let before = files::load(snapshot).await?;
         let output = timeout(PATIENCE, train(data, snapshot, 2).output()).await??;
         let message = String::from_utf8(output.stderr)?;
