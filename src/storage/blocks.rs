@@ -2,24 +2,17 @@
 
 use std::task::{Context as TaskContext, Poll};
 
-use bytes::Bytes;
-
 use super::{File, Io, local, remote::Ahead};
-use crate::{
-    Result,
-    engine::{Context, task},
-};
+use crate::{Result, engine::Context};
 
-/// How much `next` reads from disk at a time.
-const LOCAL_BLOCK: u64 = 256 << 10;
 /// A local file is nearly over when this much is left.
 const LOCAL_TAIL: u64 = 4 << 20;
 
 /// A sequential reader. A remote file is read ahead in the background from the first poll on.
 ///
-/// The fast way to use it is to await `ready`, move it to a worker thread, and call `read` there
-/// until that gives `None`. It counts its bytes in the stage's meter, and calls `near_end` once
-/// the end of the file has been asked for. Every error names the file.
+/// Await `ready`, and then call `read` on a worker thread until that gives `None`. It counts its
+/// bytes in the stage's meter, and calls `near_end` once the end of the file has been asked for.
+/// Every error names the file.
 pub(crate) struct Blocks {
     cx: Context,
     io: Io,
@@ -55,15 +48,14 @@ impl Blocks {
         }
     }
 
-    /// Ready once `read` will give something other than `None`. A local file always is.
-    pub(crate) fn poll_ready(&mut self, cx: &mut TaskContext<'_>) -> Poll<()> {
+    fn poll_ready(&mut self, cx: &mut TaskContext<'_>) -> Poll<()> {
         let Some(ahead) = &mut self.remote else { return Poll::Ready(()) };
         let polled = ahead.poll_ready(cx);
         self.advance(0);
         polled
     }
 
-    /// As `poll_ready`. Cancel-safe.
+    /// Waits until `read` will give something other than `None`. A local file never waits.
     pub(crate) async fn ready(&mut self) {
         std::future::poll_fn(|cx| self.poll_ready(cx)).await;
     }
@@ -81,30 +73,6 @@ impl Blocks {
         let len = reader.read_at(self.offset, buffer)?;
         self.advance(len);
         Ok(Some(len))
-    }
-
-    /// The next bytes, or `None` at the end, for callers on the runtime. Cancel-safe.
-    pub(crate) async fn next(&mut self) -> Result<Option<Bytes>> {
-        while let Some(ahead) = &mut self.remote {
-            if let Some(bytes) = ahead.take(usize::MAX)? {
-                self.advance(bytes.len());
-                return Ok((!bytes.is_empty()).then_some(bytes));
-            }
-            self.ready().await;
-        }
-        let mut reader = self.local.take().unwrap_or_else(|| local::Reader::new(&self.file));
-        let offset = self.offset;
-        let (reader, block) = task::blocking(move || {
-            let mut block = vec![0; LOCAL_BLOCK as usize];
-            let len = reader.read_at(offset, &mut block)?;
-            block.truncate(len);
-            block.shrink_to_fit();
-            Ok::<_, crate::Error>((reader, block))
-        })
-        .await??;
-        self.local = Some(reader);
-        self.advance(block.len());
-        Ok((!block.is_empty()).then(|| block.into()))
     }
 
     fn advance(&mut self, len: usize) {
