@@ -3,13 +3,16 @@
 use std::{
     collections::VecDeque,
     ops::Range,
-    sync::Arc,
-    task::{Context, Poll, Waker, ready},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    task::{Context as TaskContext, Poll, Waker, ready},
 };
 
 use bytes::{Buf, Bytes};
 use futures::FutureExt;
-use tokio::sync::Notify;
+use tokio::sync::{Mutex, Notify};
 
 use super::{
     Fetcher,
@@ -18,26 +21,75 @@ use super::{
 };
 use crate::{
     ErrorKind, Result,
-    engine::task::{self, Task},
+    engine::{
+        Context,
+        task::{self, Task},
+    },
 };
 
 /// The first range is short, so that the first records come soon. The next ones grow quickly.
 const FIRST_RANGE: u64 = 256 << 10;
 /// A window is split into about this many requests, of a length within these bounds.
-const RANGES_IN_WINDOW: u64 = 12;
+const RANGES_IN_WINDOW: u64 = 16;
 const RANGE_BOUNDS: (u64, u64) = (1 << 20, 8 << 20);
 
 pub(in crate::storage) struct Ahead {
-    fetcher: Fetcher,
+    reader: Arc<Reader>,
     /// The offset of the next byte to hand out.
     offset: u64,
     /// Ranges without gaps, the first of which holds `offset`.
     slots: VecDeque<Slot>,
     ramp: u64,
-    /// Whether it counts among the budget's readers, which it does from the first poll.
-    joined: bool,
     /// Whether any range has arrived. No window can shorten the wait for the first.
     flowing: bool,
+}
+
+/// What the tasks of one file share. It counts among the budget's readers.
+struct Reader {
+    fetcher: Fetcher,
+    cx: Context,
+    /// Only one range of a file queues for the budget at a time, so that files take turns.
+    turn: Mutex<()>,
+    asked_for_all: AtomicBool,
+}
+
+impl Reader {
+    /// The next file opens only when this one needs no more of the budget. So the budget goes to
+    /// ranges in about the order in which they will be read.
+    fn has_asked_to(&self, offset: u64) {
+        if self.fetcher.file.size().is_some_and(|size| offset >= size) {
+            self.stop_asking();
+            self.cx.near_end();
+        }
+    }
+
+    fn stop_asking(&self) {
+        if !self.asked_for_all.swap(true, Relaxed) {
+            self.fetcher.budget.stop_asking();
+        }
+    }
+
+    async fn fetch(&self, mut range: Range<u64>, hurry: &Notify) -> Result<Arrived> {
+        let budget = &self.fetcher.budget;
+        let lease = async {
+            let _turn = self.turn.lock().await;
+            budget.lease(length(&range)).await
+        };
+        let lease = tokio::select! {
+            biased;
+            lease = lease => lease,
+            () = hurry.notified() => None,
+        };
+        if lease.is_none() {
+            range.end =
+                range.end.min(self.fetcher.align(range.start.saturating_add(budget.allowance())));
+        }
+        self.has_asked_to(range.end);
+        let pages = self.fetcher.pages(range.clone()).await?.into();
+        // The size may have come with the reply.
+        self.has_asked_to(range.end);
+        Ok(Arrived { range, pages, lease })
+    }
 }
 
 struct Slot {
@@ -61,22 +113,10 @@ struct Arrived {
 }
 
 impl Slot {
-    fn start(fetcher: &Fetcher, range: Range<u64>) -> Self {
+    fn start(reader: &Arc<Reader>, range: Range<u64>) -> Self {
         let hurry = Arc::new(Notify::new());
-        let (fetcher, hurried, mut wanted) = (fetcher.clone(), hurry.clone(), range.clone());
-        let task = task::spawn(async move {
-            let lease = tokio::select! {
-                biased;
-                lease = fetcher.budget.lease(length(&wanted)) => lease,
-                () = hurried.notified() => None,
-            };
-            if lease.is_none() {
-                let end = wanted.start.saturating_add(fetcher.budget.allowance());
-                wanted.end = wanted.end.min(fetcher.align(end));
-            }
-            let pages = fetcher.pages(wanted.clone()).await?.into();
-            Ok(Arrived { range: wanted, pages, lease })
-        });
+        let (reader, hurried, wanted) = (reader.clone(), hurry.clone(), range.clone());
+        let task = task::spawn(async move { reader.fetch(wanted, &hurried).await });
         Self { range, state: State::Fetching(task), hurry, awaited: false }
     }
 }
@@ -99,9 +139,11 @@ impl Arrived {
 }
 
 impl Ahead {
-    pub(in crate::storage) fn new(fetcher: Fetcher, offset: u64) -> Self {
-        let slots = VecDeque::new();
-        Self { fetcher, offset, slots, ramp: FIRST_RANGE, joined: false, flowing: false }
+    pub(in crate::storage) fn new(cx: &Context, fetcher: Fetcher, offset: u64) -> Self {
+        fetcher.budget.join();
+        let (turn, asked_for_all) = Default::default();
+        let reader = Arc::new(Reader { fetcher, cx: cx.clone(), turn, asked_for_all });
+        Self { reader, offset, slots: VecDeque::new(), ramp: FIRST_RANGE, flowing: false }
     }
 
     pub(in crate::storage) fn seek(&mut self, offset: u64) {
@@ -112,12 +154,8 @@ impl Ahead {
         self.offset = offset;
     }
 
-    pub(in crate::storage) fn has_asked_for_all(&self) -> bool {
-        self.fetcher.file.size().is_some_and(|size| self.asked_to() >= size)
-    }
-
     /// Ready once `take` will give something.
-    pub(in crate::storage) fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+    pub(in crate::storage) fn poll_ready(&mut self, cx: &mut TaskContext<'_>) -> Poll<()> {
         let polled = self.poll_head(cx);
         if let (Poll::Pending, Some(head)) = (polled, self.slots.front_mut())
             && !std::mem::replace(&mut head.awaited, true)
@@ -125,8 +163,8 @@ impl Ahead {
             head.hurry.notify_one();
             // More requests help only while they do not just share a full link.
             match self.flowing {
-                true if self.fetcher.is_congested() => self.fetcher.budget.narrow(),
-                true => self.fetcher.budget.widen(),
+                true if self.reader.fetcher.is_congested() => self.reader.fetcher.budget.narrow(),
+                true => self.reader.fetcher.budget.widen(),
                 false => {}
             }
             self.ask();
@@ -136,13 +174,14 @@ impl Ahead {
 
     /// Up to `most` bytes, which are none at the end, or `None` if they have not arrived.
     pub(in crate::storage) fn take(&mut self, most: usize) -> Result<Option<Bytes>> {
-        if self.poll_head(&mut Context::from_waker(Waker::noop())).is_pending() {
+        if self.poll_head(&mut TaskContext::from_waker(Waker::noop())).is_pending() {
             return Ok(None);
         }
         let Some(Slot { state: State::Done(done), .. }) = self.slots.front_mut() else {
             return Ok(Some(Bytes::new()));
         };
-        let arrived = done.as_mut().map_err(|error| self.fetcher.file.blame(error.clone()))?;
+        let arrived =
+            done.as_mut().map_err(|error| self.reader.fetcher.file.blame(error.clone()))?;
         let page = arrived.pages.front().map(|page| page.slice(..most.min(page.len())));
         self.offset += page.as_ref().map_or(0, Bytes::len) as u64;
         arrived.skip_to(self.offset);
@@ -154,13 +193,11 @@ impl Ahead {
     }
 
     /// Ready when the first slot holds an error or the byte at `offset`, or the file is over.
-    fn poll_head(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        if !std::mem::replace(&mut self.joined, true) {
-            self.fetcher.budget.join();
-        }
+    fn poll_head(&mut self, cx: &mut TaskContext<'_>) -> Poll<()> {
         loop {
-            if self.fetcher.file.size().is_some_and(|size| self.offset >= size) {
+            if self.reader.fetcher.file.size().is_some_and(|size| self.offset >= size) {
                 self.slots.clear();
+                self.reader.has_asked_to(self.offset);
                 return Poll::Ready(());
             }
             while self.slots.front().is_some_and(|slot| slot.range.end <= self.offset) {
@@ -184,26 +221,26 @@ impl Ahead {
             if !again {
                 return Poll::Ready(());
             }
-            *head = Slot::start(&self.fetcher, self.offset..head.range.end);
+            *head = Slot::start(&self.reader, self.offset..head.range.end);
         }
     }
 
     /// Starts ranges until the window is full.
     fn ask(&mut self) {
-        let window = self.fetcher.budget.window();
+        let window = self.reader.fetcher.budget.window();
         let usual = (window / RANGES_IN_WINDOW).clamp(RANGE_BOUNDS.0, RANGE_BOUNDS.1);
         let usual = usual.min(window / 2).max(LEAST_RANGE);
         // Whole pages can be used again.
         let usual = if usual > FIRST_RANGE { usual - usual % FIRST_RANGE } else { usual };
         loop {
-            let (start, size) = (self.asked_to(), self.fetcher.file.size());
-            let end = self.fetcher.align(start.saturating_add(usual.min(self.ramp)));
+            let (start, size) = (self.asked_to(), self.reader.fetcher.file.size());
+            let end = self.reader.fetcher.align(start.saturating_add(usual.min(self.ramp)));
             let end = end.min(size.unwrap_or(u64::MAX));
             let has_room = match self.slots.back() {
                 None => true,
                 Some(_) if size.is_none() => false,
                 // One reply carries the whole file, so its ranges take turns.
-                Some(last) if self.fetcher.file.ignores_ranges() => {
+                Some(last) if self.reader.fetcher.file.ignores_ranges() => {
                     matches!(&last.state, State::Done(Ok(got)) if got.range.end == last.range.end)
                 }
                 Some(_) => end.saturating_sub(self.offset) <= window,
@@ -211,7 +248,7 @@ impl Ahead {
             if start >= end || !has_room {
                 return;
             }
-            self.slots.push_back(Slot::start(&self.fetcher, start..end));
+            self.slots.push_back(Slot::start(&self.reader, start..end));
             self.ramp = self.ramp.saturating_mul(4);
         }
     }
@@ -220,8 +257,7 @@ impl Ahead {
 impl Drop for Ahead {
     fn drop(&mut self) {
         self.slots.clear();
-        if self.joined {
-            self.fetcher.budget.leave();
-        }
+        self.reader.stop_asking();
+        self.reader.fetcher.budget.leave();
     }
 }

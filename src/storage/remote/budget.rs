@@ -10,7 +10,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
 use crate::engine::lock;
 
-pub(in crate::storage) const DEFAULT_BUDGET: usize = 256 << 20;
+pub(in crate::storage) const DEFAULT_BUDGET: usize = 144 << 20;
 /// The shortest range worth a request.
 pub(super) const LEAST_RANGE: u64 = 64 << 10;
 /// Bodies are copied into pages of this size, which are used again. The HTTP client's own chunks
@@ -28,6 +28,8 @@ pub(in crate::storage) struct Budget {
     bytes: Arc<Semaphore>,
     requests: Semaphore,
     readers: AtomicU64,
+    /// The readers that have not asked for their file's last byte yet.
+    asking: AtomicU64,
     /// The window that readers have found they need, from which the next one starts.
     window: AtomicU64,
     spare: Mutex<Vec<Vec<u8>>>,
@@ -45,13 +47,14 @@ impl Lease {
 impl Budget {
     pub(in crate::storage) fn new(limit: usize) -> Arc<Self> {
         let limit = (limit as u64).min(1 << 38);
-        let (ahead, reserve) = (limit - limit / 8, limit / 8);
+        let (ahead, reserve) = (limit - limit / 16, limit / 16);
         Arc::new(Self {
             ahead,
             reserve,
             bytes: Arc::new(Semaphore::new((ahead / UNIT) as usize)),
             requests: Semaphore::new(MOST_REQUESTS),
             readers: AtomicU64::new(0),
+            asking: AtomicU64::new(0),
             window: AtomicU64::new(FIRST_WINDOW),
             spare: Mutex::default(),
         })
@@ -73,6 +76,11 @@ impl Budget {
 
     pub(super) fn join(&self) {
         self.readers.fetch_add(1, Relaxed);
+        self.asking.fetch_add(1, Relaxed);
+    }
+
+    pub(super) fn stop_asking(&self) {
+        self.asking.fetch_sub(1, Relaxed);
     }
 
     pub(super) fn leave(&self) {
@@ -84,7 +92,7 @@ impl Budget {
 
     /// How far one reader may be ahead. A lone one leaves room for the next to start.
     pub(super) fn window(&self) -> u64 {
-        self.window.load(Relaxed).min(self.ahead / self.readers.load(Relaxed).max(2))
+        self.window.load(Relaxed).min(self.ahead / self.asking.load(Relaxed).max(2))
     }
 
     pub(super) fn widen(&self) {
@@ -97,7 +105,7 @@ impl Budget {
 
     /// How much one reader may hold without a lease.
     pub(super) fn allowance(&self) -> u64 {
-        (self.reserve / self.readers.load(Relaxed).max(8)).max(LEAST_RANGE)
+        (self.reserve / self.readers.load(Relaxed).max(4)).max(LEAST_RANGE)
     }
 }
 
