@@ -1,6 +1,6 @@
 //! How far ahead remote files are read.
 
-use tensorfeed::{prelude::*, tfrecord};
+use tensorfeed::{files, prelude::*, tfrecord};
 
 use crate::{
     assert_yields, framed, records,
@@ -104,5 +104,22 @@ async fn dropping_a_pipeline_ends_its_requests() {
     drop((dataset, storage, server));
     while tokio::runtime::Handle::current().metrics().num_alive_tasks() > 0 {
         tokio::task::yield_now().await;
+    }
+}
+
+#[tokio::test]
+async fn small_objects_take_one_request_each_and_go_out_together() {
+    let server = serving(100, 1).await;
+    let storage = server.settings().hedging(false).build().unwrap();
+    for (pattern, listings) in [("s3://bucket/*", 1), ("s3://bucket/{000..099}", 0)] {
+        let contents = storage.list_files(pattern).map_async(64, files::load);
+        assert_eq!(contents.to_vec().await.unwrap().len(), 100);
+        assert_eq!(server.take_log().len(), 100 + listings);
+    }
+    server.misbehave(|_| Fault::Stall(FOREVER));
+    let mut contents = storage.list_files("s3://bucket/{000..099}").map_async(64, files::load);
+    tokio::select! {
+        _ = contents.next() => panic!("nothing was answered"),
+        () = server.until(|log| log.len() == 64) => {}
     }
 }

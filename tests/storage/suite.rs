@@ -3,13 +3,13 @@
 use bytes::Bytes;
 use futures::{StreamExt, stream};
 use tensorfeed::{
-    Cardinality, Error, ErrorKind,
+    Cardinality, Error, ErrorKind, files,
     prelude::*,
-    storage::Storage,
+    storage::{File, Storage},
     tfrecord::{self, Compression, Writer},
 };
 
-use crate::{assert_says, assert_yields, failure, names, records, server::Server, write};
+use crate::{assert_says, assert_yields, failure, framed, names, records, server::Server, write};
 
 struct Place {
     storage: Storage,
@@ -30,20 +30,21 @@ impl Place {
         Self::new(Storage::builder().build().unwrap(), base)
     }
 
-    fn target(&self, name: &str) -> tensorfeed::storage::File {
+    fn target(&self, name: &str) -> File {
         self.storage.file(format!("{}{name}", self.writable))
     }
 
-    fn file(&self, name: &str) -> tensorfeed::storage::File {
+    fn file(&self, name: &str) -> File {
         self.storage.file(format!("{}{name}", self.base))
     }
 
-    fn list(&self, pattern: &str) -> Dataset<tensorfeed::storage::File> {
+    fn list(&self, pattern: &str) -> Dataset<File> {
         self.storage.list_files(format!("{}{pattern}", self.base))
     }
 
     async fn reading_and_writing(&self) {
         self.every_size().await;
+        self.whole_files().await;
         self.shards().await;
         self.random_access().await;
         self.replaced().await;
@@ -67,6 +68,16 @@ impl Place {
         }
         let missing = failure(tfrecord::read(self.file("size-2")).ignore_errors()).await;
         assert_says(&missing, ErrorKind::NotFound, &["size-2"]);
+    }
+
+    /// It reads what `every_size` wrote.
+    async fn whole_files(&self) {
+        for count in [0, 1, 150] {
+            let loaded = files::load(self.file(&format!("size-{count}"))).await.unwrap();
+            assert!(loaded == framed(&records(1, count)).await);
+        }
+        let limited = files::Reader::new().max_file_bytes(1000).load(self.file("size-150")).await;
+        assert_says(&limited.unwrap_err(), ErrorKind::DamagedFile, &["size-150", "1000"]);
     }
 
     async fn shards(&self) {
@@ -183,6 +194,7 @@ async fn mock_s3_through_a_cache() {
     let storage = server.settings().cache(folder.path(), 6 << 20).build().unwrap();
     let place = Place::new(storage, "s3://bucket/".into());
     place.every_size().await;
+    place.whole_files().await;
     place.shards().await;
     place.random_access().await;
 }
