@@ -202,7 +202,9 @@ impl StorageBuilder {
         let root = match self.0.root.as_deref().map(Location::parse).transpose()? {
             Some(Location::Local(path)) => Some(Location::Local(
                 std::path::absolute(path)
-                    .map_err(|error| Error::invalid("the root is not valid").with_source(error))?,
+                    .map_err(|error| Error::invalid("the root is not valid").with_source(error))?
+                    .components()
+                    .collect(),
             )),
             other => other,
         };

@@ -70,15 +70,19 @@ pub(super) fn stat(file: &File) -> Result<u64> {
 pub(super) struct Reader {
     file: File,
     kept: Option<(fs::File, SemaphorePermit<'static>)>,
+    has_read: bool,
 }
 
 impl Reader {
     pub(super) fn new(file: &File) -> Self {
-        Self { file: file.clone(), kept: None }
+        Self { file: file.clone(), kept: None, has_read: false }
     }
 
     /// Fills `buffer` as far as the file goes, and returns the number of bytes.
     pub(super) fn read_at(&mut self, offset: u64, buffer: &mut [u8]) -> Result<usize> {
+        if self.has_read && self.file.size().is_some_and(|size| offset >= size) {
+            return Ok(0);
+        }
         let path = path_of(&self.file)?;
         let failed = |error| explain(error, path);
         let (handle, permit) = match self.kept.take() {
@@ -95,6 +99,7 @@ impl Reader {
         // Checking afterwards also catches a write that overlapped this read.
         self.file.pin(&stamp_of(&handle.metadata().map_err(failed)?))?;
         read.map_err(failed)?;
+        self.has_read = true;
         if (len as u64) < left {
             self.kept = permit.map(|permit| (handle, permit));
         }

@@ -119,9 +119,6 @@ impl Location {
     /// This looks only at names. Symbolic links are checked when a file is listed or opened.
     pub(super) fn inside(self, root: &Self) -> Result<Self> {
         let resolved = match (self, root) {
-            (Self::Local(path), _) if path.components().any(|c| c == Component::ParentDir) => {
-                return Err(outside());
-            }
             (Self::Local(path), Self::Local(root)) => Self::Local(root.join(path)),
             (Self::Local(path), Self::Object { bucket, key }) if path.is_relative() => {
                 let key = format!("{}{}", folder(key), path.to_string_lossy());
@@ -135,7 +132,8 @@ impl Location {
             (other, _) => other,
         };
         let within = match (&resolved, root) {
-            (Self::Local(path), Self::Local(root)) => path.starts_with(root),
+            (Self::Local(path), Self::Local(root)) => (path.strip_prefix(root))
+                .is_ok_and(|rest| rest.components().all(|part| part != Component::ParentDir)),
             (Self::Object { bucket, key }, Self::Object { bucket: ours, key: prefix }) => {
                 bucket == ours
                     && key.starts_with(&folder(prefix))

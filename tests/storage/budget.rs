@@ -1,5 +1,6 @@
 //! How far ahead remote files are read.
 
+use futures::FutureExt;
 use tensorfeed::{files, prelude::*, tfrecord};
 
 use crate::{
@@ -85,8 +86,13 @@ async fn the_next_epoch_opens_before_this_one_ends() {
     });
     let starts =
         |log: &[Request]| log.iter().flat_map(|r| &r.range).filter(|r| r.start == 0).count();
+    let reading = async {
+        while !matches!(epochs.next().now_or_never(), Some(None)) {
+            tokio::task::yield_now().await;
+        }
+    };
     tokio::select! {
-        () = async { while epochs.next().await.is_some() {} } => panic!("the epochs ended"),
+        () = reading => panic!("the epochs ended"),
         () = server.until(|log| starts(log) == 2) => {}
     }
 }

@@ -45,6 +45,17 @@ async fn a_folder() {
     assert!(server.take_log().is_empty());
 }
 
+#[tokio::test]
+async fn the_root_itself_may_go_up_a_folder() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::create_dir(folder.path().join("here")).unwrap();
+    let storage = Storage::builder().root(folder.path().join("here/../data//")).build().unwrap();
+    let writer = tfrecord::Writer::new().index();
+    writer.write_shards(storage.file("train"), Dataset::once("x")).await.unwrap();
+    assert_eq!(tfrecord::indexed(storage.list_files("*")).to_vec().await.unwrap(), ["x"]);
+    assert_refused(&storage, "../here").await;
+}
+
 #[cfg(unix)]
 #[tokio::test]
 async fn links_may_not_leave_it() {
