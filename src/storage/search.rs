@@ -77,8 +77,16 @@ impl Search {
         let is_web = split_scheme(text).is_some_and(|(scheme, _)| scheme.starts_with("http"));
         let (text, query) = text.split_at(text.find('?').filter(|_| is_web).unwrap_or(text.len()));
         let mut local = BTreeMap::<_, Vec<_>>::new();
-        let mut globs = 0;
-        for name in expand(text)? {
+        let names = expand(text)?;
+        if !is_web
+            && names.iter().filter(|name| name.contains(['*', '?', '['])).count() > MOST_GLOBS
+        {
+            return Err(Error::invalid(format!(
+                "the braces stand for more than {MOST_GLOBS} patterns with wildcards: replace them \
+                 with a wildcard"
+            )));
+        }
+        for name in names {
             let location = storage.locate(format!("{name}{query}").as_ref())?;
             let glob = match &location {
                 Location::Local(path) => Glob::parse(&path.to_string_lossy(), storage.root_len())?,
@@ -91,14 +99,7 @@ impl Search {
                 }
                 Location::Web(_) => None,
             };
-            globs += usize::from(glob.is_some());
             match (glob, location) {
-                _ if globs > MOST_GLOBS => {
-                    return Err(Error::invalid(format!(
-                        "the braces stand for more than {MOST_GLOBS} patterns with wildcards: \
-                         replace them with a wildcard"
-                    )));
-                }
                 (None, location) => search.found.push(File::at(storage, location, None)),
                 (Some(glob), Location::Object { bucket, .. }) => {
                     search.remote.entry((bucket, glob.prefix.clone())).or_default().push(glob);

@@ -61,7 +61,7 @@ async fn names_that_cannot_work_are_errors() {
     let long = format!("s3://bucket/{}", "\u{e9}".repeat(8000));
     for (pattern, word) in [
         ("s3://bucket/{0..99999999999}", "more than"),
-        ("s3://bucket/{0..9999}{0..9999}", "more than"),
+        (&format!("s3://bucket/{{0..99999}}{}", "x".repeat(4000)), "more than"),
         ("s3://bucket/{0..9999}*", "wildcard"),
         ("s3://bucket/[z-a]", "not valid"),
         ("s3://bucket/data/", "s3://bucket/data/*"),
