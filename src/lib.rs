@@ -61,6 +61,8 @@ mod engine;
 mod error;
 mod ext;
 mod format;
+#[cfg(doctest)]
+mod manual;
 mod ops;
 mod source;
 mod stats;

@@ -1,7 +1,6 @@
 //! The description of a stage: everything that is known about it without running it.
 
 use std::{
-    any::{TypeId, type_name},
     fmt,
     sync::{Arc, OnceLock},
 };
@@ -73,7 +72,6 @@ pub(crate) struct Node {
     pub(crate) name: &'static str,
     /// The parameters that decide the output. Checkpoints store them, so their form is fixed.
     pub(crate) params: String,
-    pub(crate) element: (TypeId, &'static str),
     pub(crate) inputs: Vec<Arc<Node>>,
     pub(crate) role: Role,
     pub(crate) files: Option<Arc<dyn Files>>,
@@ -99,13 +97,12 @@ pub(crate) struct Node {
 }
 
 impl Node {
-    /// A stage that yields `T`s, as many as its one input has. A source's count is unknown.
+    /// A stage that yields as many items as its first input has. A source's count is unknown.
     pub(crate) fn new<T: 'static>(name: &'static str, inputs: &[&Arc<Node>]) -> Self {
         let any = |flag: fn(&Node) -> bool| inputs.iter().any(|input| flag(input));
         Self {
             name,
             params: String::new(),
-            element: (TypeId::of::<T>(), type_name::<T>()),
             inputs: inputs.iter().map(|&input| input.clone()).collect(),
             role: Role::Inline,
             files: None,

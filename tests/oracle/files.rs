@@ -50,6 +50,7 @@ fn compression_of(file: &[u8]) -> &'static str {
 ///    after the first zlib stream.
 /// 3. A file that is cut is an error. TensorFlow ends in silence in a header or a trailer.
 /// 4. In a compressed file we may give more records before an error, since TensorFlow inflates ahead.
+/// 5. After a record with bad data and a good length we go on, where TensorFlow stops.
 #[tokio::test]
 async fn files_read_as_in_tensorflow() {
     let folder = super::cases().join("records");
@@ -65,8 +66,17 @@ async fn files_read_as_in_tensorflow() {
 
         let mut items: Vec<_> = tfrecord::read(&path).collect().await;
         if damaged {
-            let error = items.pop().and_then(Result::err).unwrap_or_else(|| panic!("{name} ended"));
-            assert_eq!(error.kind(), ErrorKind::DamagedFile, "{name}");
+            let first = items.iter().position(Result::is_err).unwrap_or_else(|| panic!("{name} ended"));
+            let later = items.split_off(first + 1);
+            let error = items.pop().unwrap().unwrap_err();
+            match error.kind() {
+                ErrorKind::BadElement if compression_of(&file).is_empty() => {
+                    let later: Vec<_> = later.into_iter().map(|item| hex::encode(item.expect(name))).collect();
+                    assert_eq!(later, written[first + 1..], "{name}");
+                }
+                ErrorKind::BadElement => assert!(later.last().is_some_and(Result::is_err), "{name}"),
+                kind => assert_eq!((kind, later.len()), (ErrorKind::DamagedFile, 0), "{name}"),
+            }
             assert_eq!(error.file(), path.to_str(), "{name}");
             assert_eq!(error.record(), Some(items.len() as u64), "{name}");
         }

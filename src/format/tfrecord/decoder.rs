@@ -17,17 +17,20 @@ impl Decoder for Records {
 
     fn decode(&mut self, window: Window<'_>, out: &mut Sink<Bytes>) -> Result<usize> {
         let mut used = 0;
-        while !out.is_full() {
+        'groups: while !out.is_full() {
             let mut group = [&[][..]; GROUP];
             for count in 0..GROUP {
                 match next(window, used, self.limit) {
-                    Ok(Some(record)) => {
+                    Ok(Frame::Whole(record)) => {
                         group[count] = record;
                         used += record.len() + OVERHEAD;
                     }
-                    stop => {
+                    other => {
                         out.push_copies(&group[..count]);
-                        return stop.map(|_| used);
+                        let Frame::Corrupt(length) = other? else { return Ok(used) };
+                        out.push_error(frame::bad_data(length).with_offset(window.offset + used as u64));
+                        used += length + OVERHEAD;
+                        continue 'groups;
                     }
                 }
             }
@@ -41,14 +44,13 @@ impl Decoder for Records {
     }
 }
 
-/// The record that starts `at` bytes into the window, or `None` if the window ends first.
+/// The frame that starts `at` bytes into the window.
 #[inline]
-pub(super) fn next(window: Window<'_>, at: usize, limit: usize) -> Result<Option<&[u8]>> {
+pub(super) fn next(window: Window<'_>, at: usize, limit: usize) -> Result<Frame<'_>> {
     let rest = &window.bytes[at..];
     let error = match frame::parse(rest, limit) {
-        Ok(Frame::Whole(record)) => return Ok(Some(record)),
         Ok(Frame::Partial(length)) if window.last && !rest.is_empty() => cut(rest.len(), length),
-        Ok(Frame::Partial(_)) => return Ok(None),
+        Ok(frame) => return Ok(frame),
         Err(error) => error,
     };
     Err(error.with_offset(window.offset + at as u64))

@@ -37,6 +37,8 @@ pub(super) fn append(record: &[u8], out: &mut Vec<u8>) {
 pub(super) enum Frame<'a> {
     /// A record, with both checksums verified.
     Whole(&'a [u8]),
+    /// A record of this length whose data fails its checksum. The next frame can still be found.
+    Corrupt(usize),
     /// The start of one, and its length if the header is there.
     Partial(Option<u64>),
 }
@@ -52,7 +54,7 @@ pub(super) fn parse(bytes: &[u8], limit: usize) -> Result<Frame<'_>> {
     let body = rest.split_at_checked(length as usize);
     match body.and_then(|(record, rest)| Some((record, rest.first_chunk::<FOOTER>()?))) {
         Some((record, stored)) if checksum(record) == *stored => Ok(Frame::Whole(record)),
-        Some(_) => Err(bad_data(length)),
+        Some((record, _)) => Ok(Frame::Corrupt(record.len())),
         None => Ok(Frame::Partial(Some(length))),
     }
 }
@@ -66,8 +68,8 @@ fn bad_header() -> Error {
 }
 
 #[cold]
-fn bad_data(length: u64) -> Error {
-    Error::damaged(format!(
+pub(super) fn bad_data(length: usize) -> Error {
+    Error::bad_element(format!(
         "the checksum of the record's {length} bytes is wrong: copy or write the file again"
     ))
 }

@@ -162,9 +162,14 @@ impl Decoder for Frames {
 
     fn decode(&mut self, window: Window<'_>, out: &mut Sink<Self::Item>) -> Result<usize> {
         let mut used = 0;
-        while !out.is_full()
-            && let Some(record) = decoder::next(window, used, self.limit)?
-        {
+        while !out.is_full() {
+            let record = match decoder::next(window, used, self.limit)? {
+                frame::Frame::Whole(record) => record,
+                frame::Frame::Corrupt(length) => {
+                    return Err(frame::bad_data(length).with_offset(window.offset + used as u64));
+                }
+                frame::Frame::Partial(_) => break,
+            };
             used += record.len() + OVERHEAD;
             out.push((record.len() + OVERHEAD, frame::tag(&window.bytes[..used])));
         }

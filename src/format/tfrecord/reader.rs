@@ -12,7 +12,8 @@ use crate::{Dataset, Result, format::reader, storage::File};
 /// one at its start. [`Reader`] has the options.
 ///
 /// # Errors
-/// A wrong checksum, a record over the limit or a file that is cut short gives one
+/// A record whose data fails its checksum is a bad element, and the file goes on. A damaged length,
+/// a record over the limit or a file that is cut short gives one
 /// [`DamagedFile`](crate::ErrorKind::DamagedFile) error, with the record and its offset, and ends
 /// the file. A file that is missing or has changed ends the pass.
 ///

@@ -156,6 +156,7 @@ impl Table for Records {
             Ok(Frame::Whole(found)) if is_ours && found.len() == data.len() => {
                 return Ok(Bytes::copy_from_slice(found));
             }
+            Ok(Frame::Corrupt(length)) if is_ours => frame::bad_data(length).with_file(file.path()),
             Err(error) if is_ours => Error::bad_element(error.to_string()).with_file(file.path()),
             _ => stale(file, "describes another record here"),
         };

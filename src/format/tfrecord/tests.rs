@@ -38,10 +38,15 @@ fn every_cut_and_every_flipped_bit_names_its_record_and_offset() {
             (0..8).map(|bit| [&file[..at], &[file[at] ^ (1 << bit)], &file[at + 1..]].concat());
         for damaged in flipped.chain((at as u64 > start).then(|| file[..at].to_vec())) {
             let mut items = decode_all(decoder(), &damaged, 16);
-            let error = items.pop().unwrap().unwrap_err();
-            assert_eq!(error.kind(), ErrorKind::DamagedFile);
+            let error = items.remove(record).unwrap_err();
             assert_eq!((error.record(), error.offset()), (Some(record as u64), Some(start)));
-            assert!(items.iter().map(|item| item.as_ref().unwrap()).eq(&records[..record]));
+            let is_framed = damaged.len() == file.len() && at >= start as usize + frame::HEADER;
+            let (kind, later) = match is_framed {
+                true => (ErrorKind::BadElement, &records[record + 1..]),
+                false => (ErrorKind::DamagedFile, &[][..]),
+            };
+            assert_eq!(error.kind(), kind);
+            assert!(items.into_iter().map(Result::unwrap).eq([&records[..record], later].concat()));
         }
     }
 }
