@@ -98,7 +98,7 @@ pub(crate) struct Node {
 
 impl Node {
     /// A stage that yields as many items as its first input has. A source's count is unknown.
-    pub(crate) fn new<T: 'static>(name: &'static str, inputs: &[&Arc<Node>]) -> Self {
+    pub(crate) fn new(name: &'static str, inputs: &[&Arc<Node>]) -> Self {
         let any = |flag: fn(&Node) -> bool| inputs.iter().any(|input| flag(input));
         Self {
             name,

@@ -18,7 +18,7 @@ impl<T: Send + 'static> Dataset<T> {
     pub fn chain(self, other: impl DatasetExt<T>) -> Self {
         let second = other.into_dataset().into_plan(self.outer_epoch());
         self.then(|first| {
-            let node = Node::new::<T>("chain", &[&first.node, &second.node]).count(sum);
+            let node = Node::new("chain", &[&first.node, &second.node]).count(sum);
             let epoch = Box::new(|epoch, _| epoch);
             sequence(node, Parts { plans: vec![first, second], count: Some(2), epoch })
         })

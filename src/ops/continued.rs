@@ -24,11 +24,11 @@ pub(crate) struct Begun<T> {
 pub(crate) fn continued<T: Send + 'static>(input: Plan<T>, begun: Begun<T>) -> Plan<T> {
     // The count differs between this pass and later ones.
     let node =
-        Node::new::<T>("continue", &[&input.node])
-            .params(format!("from={}", begun.position))
-            .count(|inputs| {
+        Node::new("continue", &[&input.node]).params(format!("from={}", begun.position)).count(
+            |inputs| {
                 if inputs[0] == Cardinality::Infinite { inputs[0] } else { Cardinality::Unknown }
-            });
+            },
+        );
     Plan::new(node, move |cx, start| {
         let mut input = if cx.epoch == begun.epoch {
             let live = lock(&begun.live).take_if(|_| start == 0);

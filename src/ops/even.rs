@@ -38,7 +38,7 @@ pub(crate) fn even<T: Send + 'static, U: Send + 'static>(
             Steps::Exactly(count) => ("pad_to", count.to_string()),
         };
         let source = input.node.clone();
-        let node = Node::new::<U>(name, &[&input.node]).params(params).fallible_if(true);
+        let node = Node::new(name, &[&input.node]).params(params).fallible_if(true);
         Plan::new(node.count(move |_| steps.of(&source)), move |cx, start| {
             let (marker, mark) = cx.marker(start);
             let (cx, plan, at) = (cx.clone(), input.clone(), mark.at);

@@ -41,7 +41,7 @@ impl<T: Send + 'static> Dataset<T> {
     ) -> Dataset<U> {
         let f = Arc::new(f);
         self.then(|input| {
-            let node = Node::new::<U>(name, &[&input.node]).uncounted();
+            let node = Node::new(name, &[&input.node]).uncounted();
             machine(node, input, move |_, _| Ok(Filter(f.clone())))
         })
     }

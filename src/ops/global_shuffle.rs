@@ -6,7 +6,7 @@ use crate::{
 
 pub(crate) fn global_shuffle<T: Send + 'static>(input: Dataset<T>, seed: u64) -> Dataset<T> {
     input.then(|input| {
-        let node = Node::new::<T>("global_shuffle", &[&input.node]);
+        let node = Node::new("global_shuffle", &[&input.node]);
         let node = node.params(format!("seed={seed}")).random();
         let described = node.clone();
         let access = Remap::new(&input, move |cx, len| {

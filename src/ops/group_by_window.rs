@@ -18,7 +18,7 @@ pub(crate) fn group_by_window<T: Send + 'static, K: Ord + Send + 'static>(
     assert!(size > 0, "the size of a group must not be 0");
     let key = Arc::new(key);
     input.then(|input| {
-        let node = Node::new::<(K, Vec<T>)>("group_by_window", &[&input.node]);
+        let node = Node::new("group_by_window", &[&input.node]);
         machine(node.params(size.to_string()).uncounted(), input, move |_, mark| {
             Ok(Grouper {
                 size,

@@ -12,7 +12,7 @@ pub(crate) fn ignore_errors<T: Send + 'static>(
 ) -> Dataset<T> {
     input.then(|input| {
         // The limit changes no position, so a job that reached it can resume with a higher one.
-        machine(Node::new::<T>("ignore_errors", &[&input.node]), input, move |cx, mark| {
+        machine(Node::new("ignore_errors", &[&input.node]), input, move |cx, mark| {
             Ok(IgnoreErrors { limit, skipped: mark.word(0), meter: cx.meter.clone() })
         })
     })

@@ -47,7 +47,7 @@ impl<T: Send + 'static> Dataset<T> {
     ) -> Dataset<U> {
         let f = Arc::new(f);
         self.then(|input| {
-            let node = Node::new::<U>(name, &[&input.node]).fallible_if(fallible);
+            let node = Node::new(name, &[&input.node]).fallible_if(fallible);
             each(node, input, move |_| {
                 let f = f.clone();
                 move |position, element| f(position, element)

@@ -32,7 +32,7 @@ where
     let map: Map<T, U> =
         Arc::new(move |element| f(element).map(|result| result.map_err(Error::from_user)).boxed());
     input.then(|input| {
-        let node = Node::new::<U>("map_async", &[&input.node]).role(Role::Parallel);
+        let node = Node::new("map_async", &[&input.node]).role(Role::Parallel);
         Plan::new(node.fallible_if(true).unordered_if(unordered), move |cx, start| {
             task::runtime()?;
             let limit = count.unwrap_or(TaskTuner::FIRST).min(Semaphore::MAX_PERMITS);

@@ -86,7 +86,7 @@ impl<T: Send + 'static> Dataset<T> {
         let inputs: Vec<_> = datasets.into_iter().map(|dataset| dataset.into_plan(0)).collect();
         let indexes = indexes.into_plan(0);
         let nodes: Vec<_> = inputs.iter().map(|input| &input.node).chain([&indexes.node]).collect();
-        let node = Node::new::<T>("choose_from_datasets", &nodes)
+        let node = Node::new("choose_from_datasets", &nodes)
             .params(format!("stop_on_empty={stop_on_empty}"))
             .count(|_| Cardinality::Unknown)
             .fallible_if(true);
@@ -131,7 +131,7 @@ impl<T: Send + 'static> Dataset<T> {
             .unzip();
         let nodes: Vec<_> = inputs.iter().map(|input| &input.node).collect();
         let listed: Vec<_> = weights.iter().map(f64::to_string).collect();
-        let node = Node::new::<T>("sample_from_datasets", &nodes)
+        let node = Node::new("sample_from_datasets", &nodes)
             .params(format!("[{}], seed={seed}, stop_on_empty={stop_on_empty}", listed.join(", ")))
             .count(move |inputs| match inputs.iter().all(|&n| n == Cardinality::Infinite) {
                 false if stop_on_empty => Cardinality::Unknown,

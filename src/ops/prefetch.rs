@@ -61,7 +61,7 @@ impl From<Auto> for Prefetch {
 }
 
 pub(crate) fn prefetch<T: Send + 'static>(input: Plan<T>, Prefetch(depth): Prefetch) -> Plan<T> {
-    let node = Node::new::<T>("prefetch", &[&input.node]).role(Role::Prefetch);
+    let node = Node::new("prefetch", &[&input.node]).role(Role::Prefetch);
     Plan::new(node, move |cx, start| {
         let capacity = depth.unwrap_or(FIRST_AUTO);
         cx.meter.counts.capacity.set(capacity);

@@ -13,7 +13,7 @@ pub(crate) fn repeat<T: Send + 'static>(input: Dataset<T>, count: Option<u64>) -
     let name = if count.is_some() { "repeat" } else { "repeat_forever" };
     let params =
         [count.map(|count| count.to_string()), (first > 0).then(|| format!("from={first}"))];
-    let node = Node::new::<T>(name, &[&input.node])
+    let node = Node::new(name, &[&input.node])
         .params(params.into_iter().flatten().collect::<Vec<_>>().join(", "))
         .count(move |inputs| match (inputs[0], count) {
             (_, Some(0)) | (Exact(0), _) => Exact(0),

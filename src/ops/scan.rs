@@ -29,7 +29,7 @@ impl<T: Send + 'static> Dataset<T> {
     ) -> Dataset<U> {
         let f = Arc::new(f);
         self.then(|input| {
-            machine(Node::new::<U>("scan", &[&input.node]), input, move |_, _| {
+            machine(Node::new("scan", &[&input.node]), input, move |_, _| {
                 let (f, mut state) = (f.clone(), initial.clone());
                 Ok(Stateful(move |element| Some(f(&mut state, element))))
             })

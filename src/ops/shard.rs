@@ -17,7 +17,7 @@ pub(crate) fn shard<T: Send + 'static>(
     assert!(index < count, "there is no shard {index} of {count}: the count comes first");
     let (stride, count, index) = (count, count as u64, index as u64);
     input.then(|input| {
-        let mut node = Node::new::<T>("shard", &[&input.node])
+        let mut node = Node::new("shard", &[&input.node])
             .params(format!("{count}, {index}"))
             .count(move |inputs| shard_len(inputs[0], count, index));
         node.shards = Some((count, index));

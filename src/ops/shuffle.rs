@@ -26,7 +26,7 @@ pub(crate) fn shuffle<T: Send + 'static>(
     assert!(buffer > 0, "the buffer of a shuffle must not be 0");
     input.then(|input| {
         let size = if buffer == usize::MAX { "all".to_owned() } else { buffer.to_string() };
-        let node = Node::new::<T>("shuffle", &[&input.node]);
+        let node = Node::new("shuffle", &[&input.node]);
         let node = node.params(format!("buffer={size}, seed={seed}")).random();
         let described = node.clone();
         Plan::new(node, move |cx, start| {

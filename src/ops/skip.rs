@@ -26,7 +26,7 @@ impl<T: Send + 'static> Dataset<T> {
                      with `take` leaks into training: use `split`"
                 );
             }
-            let node = Node::new::<T>("skip", &[&input.node])
+            let node = Node::new("skip", &[&input.node])
                 .params(n.to_string())
                 .count(move |inputs| inputs[0].map(|count| Some(count.saturating_sub(n))));
             match Remap::new(&input, move |_, _| move |row| row + n) {

@@ -17,7 +17,7 @@ impl<T: Send + 'static> Dataset<T> {
     pub fn skip_while(self, skip: impl Fn(&T) -> bool + Send + Sync + 'static) -> Self {
         let skip = Arc::new(skip);
         self.then(|input| {
-            let node = Node::new::<T>("skip_while", &[&input.node]).uncounted();
+            let node = Node::new("skip_while", &[&input.node]).uncounted();
             machine(node, input, move |_, mark| {
                 Ok(SkipWhile { skip: skip.clone(), begun: mark.word(0) == 1 })
             })

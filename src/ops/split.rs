@@ -98,11 +98,7 @@ impl<T: Send + 'static> Dataset<T> {
         let side = |dataset, first| {
             let side = if first { "first" } else { "second" };
             let params = format!("{fraction}, seed={seed}, {side}");
-            build(
-                dataset,
-                &|input| Node::new::<T>(name, &[input]).params(&params).uncounted(),
-                first,
-            )
+            build(dataset, &|input| Node::new(name, &[input]).params(&params).uncounted(), first)
         };
         let copy = self.clone();
         (side(self, true), side(copy, false))

@@ -18,7 +18,7 @@ impl<T: Send + 'static> Dataset<T> {
     pub fn take(self, n: usize) -> Self {
         let n = n as u64;
         self.then(|input| {
-            let node = Node::new::<T>("take", &[&input.node]).params(n.to_string());
+            let node = Node::new("take", &[&input.node]).params(n.to_string());
             let node = node.count(move |inputs| match inputs[0] {
                 _ if n == 0 => Cardinality::Exact(0),
                 Cardinality::Infinite => Cardinality::Exact(n),

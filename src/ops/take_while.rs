@@ -17,7 +17,7 @@ impl<T: Send + 'static> Dataset<T> {
     pub fn take_while(self, keep: impl Fn(&T) -> bool + Send + Sync + 'static) -> Self {
         let keep = Arc::new(keep);
         self.then(|input| {
-            let node = Node::new::<T>("take_while", &[&input.node]).uncounted();
+            let node = Node::new("take_while", &[&input.node]).uncounted();
             machine(node, input, move |_, _| Ok(TakeWhile { keep: keep.clone(), ended: false }))
         })
     }

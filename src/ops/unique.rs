@@ -8,7 +8,7 @@ use crate::{
 
 pub(crate) fn unique<T: Clone + Eq + Hash + Send + 'static>(input: Dataset<T>) -> Dataset<T> {
     input.then(|input| {
-        machine(Node::new::<T>("unique", &[&input.node]).uncounted(), input, |_, _| {
+        machine(Node::new("unique", &[&input.node]).uncounted(), input, |_, _| {
             let mut seen = HashSet::new();
             Ok(Stateful(move |element: T| {
                 (!seen.contains(&element) && seen.insert(element.clone())).then_some(element)

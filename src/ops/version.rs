@@ -8,7 +8,7 @@ use crate::{
 
 pub(crate) fn version<T: Send + 'static>(input: Dataset<T>, version: &str) -> Dataset<T> {
     input.then(|input| {
-        let node = Node::new::<T>("version", &[&input.node]).params(version);
+        let node = Node::new("version", &[&input.node]).params(version);
         let access = Remap::new(&input, |_, _| |row| row);
         let plan = Plan::new(node, move |cx, start| {
             let mut input = cx.input(&input, start);

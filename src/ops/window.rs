@@ -76,7 +76,7 @@ pub(crate) fn window<T: Clone + Send + 'static>(
     input.then(|input| {
         let Window { size, shift, stride, drop_remainder } = shape;
         let remainder = if drop_remainder { ", drop_remainder" } else { "" };
-        let node = Node::new::<Vec<T>>("window", &[&input.node])
+        let node = Node::new("window", &[&input.node])
             .params(format!("{size}, shift={shift}, stride={stride}{remainder}"))
             .count(move |inputs| inputs[0].map(|len| Some(shape.count(len))));
         machine(node, input, move |_, mark| {

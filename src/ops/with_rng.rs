@@ -13,7 +13,7 @@ pub(crate) fn with_rng<T: Send + 'static>(
     seed: u64,
 ) -> Dataset<(T, ElementRng)> {
     input.then(|input| {
-        let node = Node::new::<(T, ElementRng)>("with_rng", &[&input.node]);
+        let node = Node::new("with_rng", &[&input.node]);
         let node = node.params(format!("seed={seed}")).random();
         let described = node.clone();
         each(node, input, move |cx| {
@@ -40,6 +40,8 @@ pub struct ElementRng {
     draws: Draws,
     drawn: u64,
 }
+
+crate::tensor::collate::always! { [] ElementRng => Vec<Self>; }
 
 impl ElementRng {
     /// A generator outside any dataset, such as for testing an augmentation.

@@ -26,7 +26,7 @@ impl<T: Send + 'static> Dataset<T> {
 }
 
 fn zip_plans<T: Send + 'static, U: Send + 'static>(left: Plan<T>, right: Plan<U>) -> Plan<(T, U)> {
-    let node = Node::new::<(T, U)>("zip", &[&left.node, &right.node]);
+    let node = Node::new("zip", &[&left.node, &right.node]);
     let node = node.count(|inputs| match (inputs[0], inputs[1]) {
         (Exact(0), _) | (_, Exact(0)) => Exact(0),
         (Exact(left), Exact(right)) => Exact(left.min(right)),
@@ -125,7 +125,7 @@ impl<A: Send + 'static, B: Send + 'static> Dataset<(A, B)> {
 
     fn half<U: Send + 'static>(self, side: &str, pick: fn((A, B)) -> U) -> Dataset<U> {
         self.then(|input| {
-            each(Node::new::<U>("unzip", &[&input.node]).params(side), input, move |cx| {
+            each(Node::new("unzip", &[&input.node]).params(side), input, move |cx| {
                 cx.needs_order = Some("unzip");
                 move |_, pair| Ok(pick(pair))
             })

@@ -13,7 +13,7 @@ impl<T: Clone + Send + Sync + 'static> Dataset<T> {
     #[doc(alias = "from_list")]
     pub fn from_items(items: impl IntoIterator<Item = T>) -> Self {
         let items: Vec<T> = items.into_iter().collect();
-        let node = Node::new::<T>("from_items", &[]).params(format!("len={}", items.len()));
+        let node = Node::new("from_items", &[]).params(format!("len={}", items.len()));
         Self::from_plan(table(node, items.len() as u64, move |row| Ok(items[row as usize].clone())))
     }
 

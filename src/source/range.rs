@@ -35,7 +35,7 @@ impl Dataset<i64> {
         assert!(step != 0, "the step of a range must not be 0");
         let ascending = step > 0;
         let distance = if (start < stop) == ascending { start.abs_diff(stop) } else { 0 };
-        let node = Node::new::<i64>("range", &[]).params(format!("{start}, {stop}, {step}"));
+        let node = Node::new("range", &[]).params(format!("{start}, {stop}, {step}"));
         Self::from_plan(numbers(node, distance.div_ceil(step.unsigned_abs()), start, step))
     }
 
@@ -48,7 +48,7 @@ impl Dataset<i64> {
     /// # Ok(()) });
     /// ```
     pub fn counter(start: i64, step: i64) -> Self {
-        let node = Node::new::<i64>("counter", &[]).params(format!("{start}, {step}"));
+        let node = Node::new("counter", &[]).params(format!("{start}, {step}"));
         let mut plan = numbers(node, u64::MAX, start, step);
         plan.node = Node::clone(&plan.node).count(|_| Cardinality::Infinite).into();
         plan.gather = None;

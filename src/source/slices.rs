@@ -29,7 +29,7 @@ impl<T: Send + 'static> Dataset<T> {
     /// [`InvalidInput`](crate::ErrorKind::InvalidInput) error, which names each with its length.
     #[doc(alias = "from_tensor_slices")]
     pub fn from_slices(data: impl Slices<Row = T>) -> Self {
-        let node = Node::new::<T>("from_slices", &[]);
+        let node = Node::new("from_slices", &[]);
         let len = data.count_rows(Field::default()).and_then(|len| match len {
             0 => Ok(0),
             // If one row can be copied, all can.

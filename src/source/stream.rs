@@ -51,7 +51,7 @@ impl<T: Send + 'static> Dataset<T> {
         S: Stream<Item = Result<T, E>> + Send + 'static,
         E: Into<BoxError>,
     {
-        Self::from_plan(streams(Node::new::<T>("from_fn", &[]), move |cx| {
+        Self::from_plan(streams(Node::new("from_fn", &[]), move |cx| {
             Ok(make(Pass { epoch: cx.epoch }))
         }))
     }
@@ -86,7 +86,7 @@ where
         return dataset;
     }
     let stream = Mutex::new(stream);
-    let mut node = Node::new::<T>("from_stream", &[]);
+    let mut node = Node::new("from_stream", &[]);
     node.one_pass = true;
     Dataset::from_plan(streams(node, move |_| {
         lock(&stream).take().ok_or_else(|| {

@@ -103,7 +103,7 @@ impl Listing {
     pub(super) fn dataset(self: Arc<Self>, name: &'static str) -> Dataset<File> {
         let (counted, gathered) = (self.clone(), self.clone());
         // The pattern is no parameter, so that a checkpoint survives a move of the files.
-        let node = Node::new::<File>(name, &[]).reading(self.clone()).count(move |_| {
+        let node = Node::new(name, &[]).reading(self.clone()).count(move |_| {
             let known = match &counted.source {
                 Source::Given(files) => Some(files),
                 Source::Pattern(..) => counted.files.get(),

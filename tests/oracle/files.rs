@@ -66,15 +66,19 @@ async fn files_read_as_in_tensorflow() {
 
         let mut items: Vec<_> = tfrecord::read(&path).collect().await;
         if damaged {
-            let first = items.iter().position(Result::is_err).unwrap_or_else(|| panic!("{name} ended"));
+            let first =
+                items.iter().position(Result::is_err).unwrap_or_else(|| panic!("{name} ended"));
             let later = items.split_off(first + 1);
             let error = items.pop().unwrap().unwrap_err();
             match error.kind() {
                 ErrorKind::BadElement if compression_of(&file).is_empty() => {
-                    let later: Vec<_> = later.into_iter().map(|item| hex::encode(item.expect(name))).collect();
+                    let later: Vec<_> =
+                        later.into_iter().map(|item| hex::encode(item.expect(name))).collect();
                     assert_eq!(later, written[first + 1..], "{name}");
                 }
-                ErrorKind::BadElement => assert!(later.last().is_some_and(Result::is_err), "{name}"),
+                ErrorKind::BadElement => {
+                    assert!(later.last().is_some_and(Result::is_err), "{name}")
+                }
                 kind => assert_eq!((kind, later.len()), (ErrorKind::DamagedFile, 0), "{name}"),
             }
             assert_eq!(error.file(), path.to_str(), "{name}");

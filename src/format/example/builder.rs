@@ -28,6 +28,11 @@ use super::{
 #[must_use]
 pub struct Example(proto::Features);
 
+crate::tensor::collate::always! {
+    [] Example => Vec<Self>;
+    [] SequenceExample => Vec<Self>;
+}
+
 impl Example {
     /// An example with no features.
     pub fn new() -> Self {

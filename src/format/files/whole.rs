@@ -19,7 +19,7 @@ pub(super) struct Whole {
 
 impl Whole {
     pub(super) fn dataset(self, file: File) -> Dataset<Bytes> {
-        let node = Node::new::<Bytes>("file", &[]).params(format!("raw={}", self.raw));
+        let node = Node::new("file", &[]).params(format!("raw={}", self.raw));
         let node = node.reading(file.as_files()).count(|_| Cardinality::Exact(1));
         Dataset::from_plan(Plan::new(node, move |cx, start| {
             let (cx, file) = (cx.clone(), file.clone());

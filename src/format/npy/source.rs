@@ -25,7 +25,7 @@ pub(super) fn dataset<R: Row>(file: File, limit: usize) -> Dataset<R> {
         row: PhantomData,
     });
     let counted = source.clone();
-    let node = Node::new::<R>("npy", &[]).reading(source.clone()).count(move |_| {
+    let node = Node::new("npy", &[]).reading(source.clone()).count(move |_| {
         counted.head.get().map_or(Cardinality::Unknown, |head| Cardinality::Exact(head.layout.rows))
     });
     let plan = reader::plan(node, file, move || Rows::<R>::new(limit));

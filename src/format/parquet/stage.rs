@@ -22,7 +22,7 @@ pub(super) fn dataset<T: Send + 'static>(
     params: String,
     recipe: Recipe<T>,
 ) -> Dataset<T> {
-    let node = Node::new::<T>(name, &[]).params(params).reading(recipe.file.as_files());
+    let node = Node::new(name, &[]).params(params).reading(recipe.file.as_files());
     let recipe = Arc::new(recipe);
     Dataset::from_plan(Plan::new(node, move |cx, start| {
         let (marker, mark) = cx.marker(start);

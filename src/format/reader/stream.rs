@@ -32,7 +32,7 @@ pub(crate) fn read<D: Decoder>(
     file: File,
     make: impl Fn() -> D + Send + Sync + 'static,
 ) -> Dataset<D::Item> {
-    let node = Node::new::<D::Item>(name, &[]).params(params).reading(file.as_files());
+    let node = Node::new(name, &[]).params(params).reading(file.as_files());
     Dataset::from_plan(plan(node, file, make))
 }
 

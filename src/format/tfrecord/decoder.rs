@@ -28,7 +28,9 @@ impl Decoder for Records {
                     other => {
                         out.push_copies(&group[..count]);
                         let Frame::Corrupt(length) = other? else { return Ok(used) };
-                        out.push_error(frame::bad_data(length).with_offset(window.offset + used as u64));
+                        out.push_error(
+                            frame::bad_data(length).with_offset(window.offset + used as u64),
+                        );
                         used += length + OVERHEAD;
                         continue 'groups;
                     }

@@ -23,10 +23,9 @@ const LOADS: usize = 32;
 pub(super) fn dataset(files: Dataset<File>, limit: usize) -> Dataset<Bytes> {
     let source = Arc::new(Source { files, limit, records: OnceCell::new() });
     let (counted, gathered) = (source.clone(), source.clone());
-    let node =
-        Node::new::<Bytes>("tfrecord_indexed", &[]).reading(source.clone()).count(move |_| {
-            counted.records.get().map_or(Cardinality::Unknown, |all| Cardinality::Exact(all.len))
-        });
+    let node = Node::new("tfrecord_indexed", &[]).reading(source.clone()).count(move |_| {
+        counted.records.get().map_or(Cardinality::Unknown, |all| Cardinality::Exact(all.len))
+    });
     let plan = Plan::new(node, move |cx, start| {
         Ok(Opened::at(start, source.clone().run(cx.clone(), Rows::new(start..u64::MAX))))
     });

@@ -103,7 +103,7 @@ pub(crate) fn bucket_by_sequence_length<T: Send + 'static, B: BatchOf<T>>(
     let params = buckets.padding.as_ref().map_or("no_padding".to_owned(), Padding::describe);
     let (buckets, length) = (Arc::new(buckets), Arc::new(length));
     dataset.then(|input| {
-        let node = Node::new::<Sorted<T>>("gather", &[&input.node]).params(buckets.describe());
+        let node = Node::new("gather", &[&input.node]).params(buckets.describe());
         let groups = machine(node.uncounted(), input, move |_, mark| {
             Ok(Sorter {
                 groups: buckets.batch_sizes.iter().map(|&size| Group::new(size)).collect(),

@@ -18,7 +18,7 @@ pub(super) fn gather<T: Send + 'static, B: Send + 'static>(
 ) -> Plan<B> {
     let &Batch { size, drop_remainder, timeout } = batch;
     let counter = batch.clone();
-    let node = Node::new::<B>(name, &[&input.node])
+    let node = Node::new(name, &[&input.node])
         .params(batch.describe())
         .count(move |inputs| counter.count(inputs[0]))
         .unordered_if(timeout.is_some());

@@ -30,7 +30,7 @@ pub(super) fn offload<T: Send + 'static, U: Send + 'static>(
     weigh: impl Fn(&T) -> usize + Send + Sync + 'static,
     copy: impl Fn(T) -> Result<U> + Send + Sync + 'static,
 ) -> Plan<U> {
-    let node = Node::new::<U>(name, &[&input.node]).params(params).fallible_if(true);
+    let node = Node::new(name, &[&input.node]).params(params).fallible_if(true);
     let (weigh, copy) = (Arc::new(weigh), Arc::new(copy));
     Plan::new(node, move |cx, start| {
         let run = Offload {

@@ -107,7 +107,7 @@ pub(crate) fn pack<S: Sequence>(
     let (len, params) = (packing.row_len, format!("pad={}", packing.pad.describe()));
     let pad = packing.pad.get::<S::Token>().map_err(Error::invalid);
     dataset.then(|input| {
-        let node = Node::new::<Planned<S::Token>>("gather", &[&input.node]);
+        let node = Node::new("gather", &[&input.node]);
         let rows = machine(node.params(packing.describe()).uncounted(), input, move |_, mark| {
             let skip = usize::try_from(mark.word(0)).unwrap_or(usize::MAX);
             Ok(Packer { packing: packing.clone(), rows: Vec::new(), oldest: (0, 0), skip })

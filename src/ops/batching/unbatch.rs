@@ -26,7 +26,7 @@ fn spread<B: Send + 'static, T: Send + 'static>(
     input: Plan<B>,
     split: fn(B) -> Result<Vec<T>>,
 ) -> Plan<T> {
-    let node = Node::new::<T>("unbatch", &[&input.node]).uncounted().fallible_if(true);
+    let node = Node::new("unbatch", &[&input.node]).uncounted().fallible_if(true);
     machine(node, input, move |_, _| Ok(Spread(split)))
 }
 

@@ -15,7 +15,7 @@ pub(crate) fn cache<T: Clone + Send + Sync + 'static>(input: Dataset<T>) -> Data
     input.then(|input| {
         warn_if_random("cache", &input.node);
         let store = Arc::new(OnceLock::<Vec<T>>::new());
-        Plan::new(Node::new::<T>("cache", &[&input.node]), move |cx, start| {
+        Plan::new(Node::new("cache", &[&input.node]), move |cx, start| {
             let store = store.clone();
             if let Some(len) = store.get().map(|all| all.len() as u64) {
                 let row = move |row| Ok(store.wait()[row as usize].clone());

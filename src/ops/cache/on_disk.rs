@@ -35,7 +35,7 @@ pub(crate) fn cache_on_disk<T: Serialize + DeserializeOwned + Send + 'static>(
     let folder = Arc::new(folder.to_owned());
     input.then(|input| {
         warn_if_random("cache_on_disk", &input.node);
-        let node = Node::new::<T>("cache_on_disk", &[&input.node]).params(version);
+        let node = Node::new("cache_on_disk", &[&input.node]).params(version);
         Plan::new(node.role(Role::Reader).fallible_if(true), move |cx, start| {
             let (cx, input, folder) = (cx.clone(), input.clone(), folder.clone());
             let opening = async move {

@@ -114,12 +114,10 @@ fn plan<T: Send + 'static, U: Send + 'static>(
     make: Make<T, U>,
 ) -> Plan<U> {
     let node = match options {
-        Some(Interleave { cycle, block, unordered }) => {
-            Node::new::<U>("interleave", &[&input.node])
-                .params(format!("cycle={cycle}, block={block}"))
-                .unordered_if(unordered)
-        }
-        None => Node::new::<U>("flat_map", &[&input.node]),
+        Some(Interleave { cycle, block, unordered }) => Node::new("interleave", &[&input.node])
+            .params(format!("cycle={cycle}, block={block}"))
+            .unordered_if(unordered),
+        None => Node::new("flat_map", &[&input.node]),
     };
     // What the inner datasets will do is not known yet.
     let mut node = node.uncounted().fallible_if(true);

@@ -43,7 +43,7 @@ fn plan<T: Send + 'static, U: Send + 'static>(
     Parallel { count, unordered }: Parallel,
     work: Work<T, U>,
 ) -> Plan<U> {
-    let node = Node::new::<U>(name, &[&input.node]).role(Role::Parallel);
+    let node = Node::new(name, &[&input.node]).role(Role::Parallel);
     Plan::new(
         node.fallible_if(name.starts_with("try_")).unordered_if(unordered),
         move |cx, start| {
