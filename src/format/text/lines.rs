@@ -102,9 +102,10 @@ impl Lines {
     /// Whether the file's lines end in CR alone, once that can be told. In any other file a stray
     /// CR is text: splitting there would misalign files that are paired line by line.
     fn uses_cr(&self, bytes: &[u8], last: bool) -> Option<bool> {
-        let Some((first, _)) = self.find(bytes, b'\r') else {
-            return (last || bytes.len() > self.settings.max_bytes.saturating_add(1))
-                .then_some(true);
+        // A line end past the limit must not count: in smaller blocks it would not have come yet.
+        let reach = self.settings.max_bytes.saturating_add(2);
+        let Some((first, _)) = self.find(&bytes[..reach.min(bytes.len())], b'\r') else {
+            return (last || bytes.len() >= reach).then_some(true);
         };
         let end = first + LF_SEARCH;
         match self.find(&bytes[..end.min(bytes.len())], b'\n') {

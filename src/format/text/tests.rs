@@ -3,7 +3,7 @@
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 
 use super::{Reader, TextDecoder, fuzz};
-use crate::format::reader::harness;
+use crate::format::reader::{Compression, harness};
 
 /// Each line, or the kind and line number of an error.
 #[track_caller]
@@ -71,6 +71,20 @@ fn the_limit_is_exact() {
     let reader = Reader::new().max_line_bytes(4);
     assert_eq!(read(&reader, "abcd\r\nabcde\nab\n"), ["abcd", "DamagedFile at 2"]);
     assert_eq!(read(&reader, "a".repeat(40)), ["DamagedFile at 1"]);
+}
+
+#[test]
+fn a_long_first_line_is_reported_before_later_damage_in_any_blocks() {
+    let reader = Reader::new().skip_lines(1).max_line_bytes(20);
+    let text = format!("{}\rb", "a".repeat(40));
+    for content in [utf16(&text, u16::to_le_bytes), text.into()] {
+        let file = harness::compress(Compression::Gzip, &content);
+        assert_eq!(read(&reader, &file[..file.len() - 1]), ["DamagedFile at 1"]);
+    }
+    // The input with which the fuzzer found that this depended on the blocks.
+    let found = "81021f8b08000032000002037bbf7b0000efbbbf636166c3a9e2000a0065000a00640d04007f7262\
+                 da00f6008f000026";
+    fuzz(&hex::decode(found).unwrap());
 }
 
 #[test]
