@@ -39,6 +39,22 @@ async fn a_whole_file_that_is_too_large_can_be_skipped_and_a_missing_one_cannot(
 }
 
 #[tokio::test]
+async fn writing_replaces_a_whole_file_or_leaves_no_trace() {
+    let folder = Folder::new();
+    for content in [vec![7; 3 << 20], b"short".to_vec(), Vec::new()] {
+        let file = files::write(folder.path("new/a"), content.clone()).await.unwrap();
+        assert_eq!(file.size(), Some(content.len() as u64));
+        assert_eq!(files::load(file).await.unwrap(), content);
+    }
+    let packed = files::write(folder.path("b"), gzip(b"x")).await.unwrap();
+    assert_eq!(Reader::new().raw().load(packed).await.unwrap(), gzip(b"x"));
+
+    let error = files::write(folder.path("new"), "over a folder").await.unwrap_err();
+    assert!(error.file().is_some_and(|file| file.ends_with("new")), "{error}");
+    assert_eq!(folder.names(), ["b", "new"]);
+}
+
+#[tokio::test]
 async fn fixed_records_resume_at_every_step() {
     let folder = Folder::new();
     let body = numbered(0..9, 20_000).to_vec().await.unwrap().concat();

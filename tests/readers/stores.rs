@@ -35,5 +35,10 @@ async fn shards_and_indexes_work_in_a_bucket() {
 
         let sizes = listed("a").map_async(3, files::load).map(|bytes| bytes.len() / 8016);
         assert_eq!(sizes.to_vec().await.unwrap(), [400, 400, 200]);
+
+        for content in [vec![7; 9 << 20], Vec::new()] {
+            let file = files::write(format!("{root}/whole"), content.clone()).await.unwrap();
+            assert!(files::load(file).await.unwrap() == content);
+        }
     }
 }

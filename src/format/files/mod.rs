@@ -1,6 +1,6 @@
 //! Whole files, records of a fixed length, and a file's bytes as a stream.
 //!
-//! Each recognises gzip, zlib and zstd by content, unless [`Reader::raw`] is set.
+//! Each reader recognises gzip, zlib and zstd by content, unless [`Reader::raw`] is set.
 //!
 //! ```
 //! use tensorfeed::{files, prelude::*};
@@ -24,7 +24,10 @@ use bytes::Bytes;
 
 use self::fixed::{Fixed, Pieces};
 use super::reader;
-use crate::{Dataset, Error, Result, storage::File};
+use crate::{
+    Dataset, Error, Result,
+    storage::{File, Upload},
+};
 
 /// A dataset of one element: the whole of `file`. It is [`load`] in the form that `interleave` takes.
 ///
@@ -57,6 +60,33 @@ pub fn read(file: impl Into<File>) -> Dataset<Bytes> {
 #[doc(alias = "read_file")]
 pub async fn load(file: impl Into<File>) -> Result<Bytes> {
     Reader::new().load(file).await
+}
+
+/// Stores `bytes` as the whole of `file`, and returns the file. It is the counterpart of [`load`].
+///
+/// The file appears only when it is whole, on disk as in a bucket, and missing folders are made.
+/// Nothing is compressed. Since [`load`] decompresses by content, read bytes that may start like
+/// gzip, zlib or zstd back with [`Reader::raw`].
+///
+/// # Errors
+/// If writing fails. Neither that nor dropping the future leaves part of a file under this name.
+///
+/// ```
+/// # use tensorfeed::{Checkpoint, files, prelude::*};
+/// # tensorfeed::__doctest(async {
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("run/position");
+/// let position = Dataset::range(0..10).checkpoint()?;
+/// files::write(&path, position.to_bytes()).await?;
+/// assert_eq!(Checkpoint::from_bytes(&files::load(&path).await?)?, position);
+/// # Ok(()) });
+/// ```
+#[doc(alias = "write_file")]
+pub async fn write(file: impl Into<File>, bytes: impl Into<Bytes>) -> Result<File> {
+    let (file, bytes) = (file.into(), bytes.into());
+    let mut upload = Upload::start(&file).await?;
+    upload.write(bytes).await?;
+    upload.finish().await
 }
 
 /// The records of a file in which each takes `record_bytes`, in order.
