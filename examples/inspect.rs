@@ -55,7 +55,7 @@ pub(crate) async fn inspect(file: File, out: &mut impl Write) -> Result<(), BoxE
             [("__key__", sample.key().into())].into_iter().chain(fields).collect()
         }),
         #[cfg(feature = "parquet")]
-        Format::Parquet => tensorfeed::parquet::rows(file).map(parquet::Cell::into_json),
+        Format::Parquet => tensorfeed::parquet::read_as(file).map(parquet::Cell::into_json),
         #[cfg(not(feature = "parquet"))]
         Format::Parquet => {
             return Err(format!("{file} is Parquet: build with `--features parquet`").into());

@@ -49,7 +49,7 @@ pub struct Sampling {
 
 impl Sampling {
     /// Draws with `seed`.
-    pub fn seed(seed: u64) -> Self {
+    pub fn new(seed: u64) -> Self {
         Self { seed, stop_on_empty: false }
     }
 
@@ -62,7 +62,7 @@ impl Sampling {
 
 impl From<u64> for Sampling {
     fn from(seed: u64) -> Self {
-        Self::seed(seed)
+        Self::new(seed)
     }
 }
 

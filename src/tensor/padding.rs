@@ -3,7 +3,7 @@
 use super::PadValue;
 
 /// How the arrays and `Vec`s in an element are padded: at the end of each axis, with zero, `false`
-/// or the empty string unless another [`value`](Self::value) is given.
+/// or the empty string unless another [`pad_value`](Self::pad_value) is given.
 ///
 /// It applies to every such field that has no padding of its own. Numbers, strings and other
 /// fields that have no axis are left alone.
@@ -12,7 +12,7 @@ use super::PadValue;
 /// use tensorfeed::{Batch, Padding, ndarray::array, prelude::*};
 /// # tensorfeed::__doctest(async {
 /// let pairs = Dataset::from_items([(vec![1, 2, 3], vec![7]), (vec![4], vec![8, 9])]);
-/// let padding = Padding::fixed([4]).field(1, Padding::longest().value(-100));
+/// let padding = Padding::fixed([4]).field(1, Padding::longest().pad_value(-100));
 /// let (inputs, labels) = pairs.padded_batch(Batch::new(2).padding(padding)).to_vec().await?.remove(0);
 /// assert_eq!(inputs, array![[1, 2, 3, 0], [4, 0, 0, 0]]);
 /// assert_eq!(labels, array![[7, -100], [8, 9]]);
@@ -69,7 +69,7 @@ impl Padding {
 
     /// Pads with `value`. One that does not fit a field's type ends the pass with an error.
     #[doc(alias = "padding_values")]
-    pub fn value(self, value: impl Into<PadValue>) -> Self {
+    pub fn pad_value(self, value: impl Into<PadValue>) -> Self {
         Self { value: value.into(), ..self }
     }
 
@@ -91,7 +91,7 @@ impl Padding {
         &self.fields
     }
 
-    pub(super) fn pad_value<T: 'static>(&self) -> Result<T, String> {
+    pub(super) fn typed_value<T: 'static>(&self) -> Result<T, String> {
         self.value.get()
     }
 

@@ -81,7 +81,7 @@ fn stack<A, T: Clone + 'static, D: Dimension>(
     let (target, pad) = match field.padding() {
         Some(padding) => {
             let target = padded_shape(shapes, padding, field)?;
-            let pad = (target.ndim() > 0).then(|| padding.pad_value::<T>()).transpose();
+            let pad = (target.ndim() > 0).then(|| padding.typed_value::<T>()).transpose();
             (target, pad.map_err(|message| field.invalid(message))?)
         }
         None => (equal_shape(shapes, field)?, None),

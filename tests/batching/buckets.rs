@@ -25,7 +25,7 @@ async fn full_buckets_come_at_once_and_the_rest_shortest_first() {
 #[tokio::test]
 async fn padding_to_the_boundary_stops_one_short_of_it() {
     let buckets = Buckets::new([3, 5], [1, 1, 1]).pad_to_boundary();
-    let batches = bucketed(&[1, 3], buckets.clone().padding(Padding::longest().value(9)));
+    let batches = bucketed(&[1, 3], buckets.clone().padding(Padding::longest().pad_value(9)));
     assert_eq!(batches.to_vec().await.unwrap(), [array![[1, 9]], array![[3, 3, 3, 9]]]);
 
     let padding =

@@ -25,7 +25,7 @@ async fn tokens(lengths: &[usize], packing: Packing) -> Vec<Option<Array1<i32>>>
 
 #[tokio::test]
 async fn concatenated_rows_cut_sequences_into_segments() {
-    let packing = Packing::concatenated(4).value(-1);
+    let packing = Packing::concatenated(4).pad_value(-1);
     let batch = packed(&[3, 0, 6, 1], packing.clone()).batch(3).to_vec().await.unwrap().remove(0);
     assert_eq!(batch.tokens, array![[1, 2, 3, 4], [5, 6, 7, 8], [9, 10, -1, -1]]);
     assert_eq!(batch.segment_ids, array![[1, 1, 1, 2], [1, 1, 1, 1], [1, 2, 0, 0]]);
@@ -59,13 +59,13 @@ async fn arrays_pack_as_vectors_do_and_batches_come_apart_again() {
     let packing = Packing::concatenated(4);
     let rows = packed(&[3, 6], packing.clone()).to_vec().await.unwrap();
     let arrays = Dataset::from_items(sequences(&[3, 6])).map(Array1::from_vec).pack(packing);
-    let batches = arrays.padded_batch(Batch::new(2).padding(Padding::longest().value(-1)));
+    let batches = arrays.padded_batch(Batch::new(2).padding(Padding::longest().pad_value(-1)));
     assert_eq!(batches.unbatch().to_vec().await.unwrap(), rows);
 }
 
 #[tokio::test]
 async fn a_pad_token_or_a_length_that_cannot_be_is_an_error() {
-    let bytes = Dataset::once(vec![1u8]).pack(Packing::concatenated(2).value(256));
+    let bytes = Dataset::once(vec![1u8]).pack(Packing::concatenated(2).pad_value(256));
     fails(bytes, ErrorKind::InvalidInput, &["256", "`u8`"]).await;
     fails(packed(&[1], Packing::concatenated(usize::MAX)), ErrorKind::BadElement, &["memory"])
         .await;

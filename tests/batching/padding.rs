@@ -40,7 +40,7 @@ proptest! {
         for (mut row, item) in expected.axis_iter_mut(Axis(0)).zip(&items) {
             row.slice_each_axis_mut(|axis| Slice::from(..item.len_of(axis.axis))).assign(item);
         }
-        prop_assert_eq!(batch_of(items, Padding::multiple_of([multiple]).value(-1)), expected);
+        prop_assert_eq!(batch_of(items, Padding::multiple_of([multiple]).pad_value(-1)), expected);
     }
 }
 
@@ -60,9 +60,9 @@ fn each_field_may_have_its_own_shape_and_value() {
         (vec![0.5; len], (map, vec!["w"; len]), len, arr0(true))
     };
     let inner = Padding::longest()
-        .field(0, Padding::longest().field("b", Padding::fixed([3]).value(9)))
-        .field(1, Padding::longest().value("<pad>"));
-    let padding = Padding::multiple_of([4]).value(-1).field(1, inner);
+        .field(0, Padding::longest().field("b", Padding::fixed([3]).pad_value(9)))
+        .field(1, Padding::longest().pad_value("<pad>"));
+    let padding = Padding::multiple_of([4]).pad_value(-1).field(1, inner);
     let (floats, (map, words), lengths, flags) = batch_of(vec![element(1), element(2)], padding);
     assert_eq!(floats, array![[0.5, -1.0, -1.0, -1.0], [0.5, 0.5, -1.0, -1.0]]);
     assert_eq!(map["a"], array![[1, 0], [1, 1]]);
@@ -80,14 +80,14 @@ fn every_kind_of_value_pads() {
     }
     let one = || Padding::fixed([1]);
     assert!(!pad::<bool>(one()));
-    assert!(pad::<bool>(one().value(true)));
+    assert!(pad::<bool>(one().pad_value(true)));
     assert_eq!(pad::<String>(one()), "");
-    assert_eq!(pad::<Bytes>(one().value("x")), "x");
-    assert_eq!(pad::<u64>(one().value(u64::MAX)), u64::MAX);
-    assert_eq!(pad::<f32>(one().value(0.1)), 0.1);
-    assert_eq!(pad::<f32>(one().value(f64::NEG_INFINITY)), f32::NEG_INFINITY);
-    assert!(pad::<f64>(one().value(f32::NAN)).is_nan());
-    assert_eq!(pad::<(u8, char)>(one().value(PadValue::custom((1u8, 'x')))), (1, 'x'));
+    assert_eq!(pad::<Bytes>(one().pad_value("x")), "x");
+    assert_eq!(pad::<u64>(one().pad_value(u64::MAX)), u64::MAX);
+    assert_eq!(pad::<f32>(one().pad_value(0.1)), 0.1);
+    assert_eq!(pad::<f32>(one().pad_value(f64::NEG_INFINITY)), f32::NEG_INFINITY);
+    assert!(pad::<f64>(one().pad_value(f32::NAN)).is_nan());
+    assert_eq!(pad::<(u8, char)>(one().pad_value(PadValue::custom((1u8, 'x')))), (1, 'x'));
 }
 
 #[tokio::test]
@@ -116,9 +116,9 @@ async fn data_that_cannot_be_padded_is_a_bad_element() {
 async fn a_padding_that_does_not_suit_the_elements_ends_the_pass() {
     let longest = Padding::longest;
     for (padding, words) in [
-        (longest().value(-1), &["field `0`", "-1", "`u8`"][..]),
-        (longest().value(0.5), &["0.5", "`u8`"]),
-        (longest().field(1, longest().value(1e300)), &["field `1`", "`f32`"]),
+        (longest().pad_value(-1), &["field `0`", "-1", "`u8`"][..]),
+        (longest().pad_value(0.5), &["0.5", "`u8`"]),
+        (longest().field(1, longest().pad_value(1e300)), &["field `1`", "`f32`"]),
         (longest().field(2, longest()), &["`2`", r#"["0", "1"]"#]),
         (longest().field(0, longest().field("x", longest())), &["`x`", "no fields"]),
         (Padding::fixed([2, 2]), &["2 axes", "have 1"]),
@@ -132,8 +132,9 @@ async fn a_padding_that_does_not_suit_the_elements_ends_the_pass() {
 #[test]
 fn the_description_holds_the_whole_padding_in_one_order() {
     let describe = |padding| format!("{:?}", padded(vec![(vec![1], vec![2])], padding));
-    let (first, second) = (Padding::multiple_of([8]).value("é"), Padding::longest().value(0.5));
-    let whole = || Padding::fixed([Some(3), None]).value(-1);
+    let (first, second) =
+        (Padding::multiple_of([8]).pad_value("é"), Padding::longest().pad_value(0.5));
+    let whole = || Padding::fixed([Some(3), None]).pad_value(-1);
     let text = describe(whole().field(0, first.clone()).field(1, second.clone()));
     assert_eq!(text, describe(whole().field(1, second).field(0, first)));
     let expected = r#"shape=[3, longest, ..], pad=-1, 0=(shape=[8n, ..], pad="\xc3\xa9"), 1=(shape=[..], pad=0.5))"#;

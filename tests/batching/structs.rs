@@ -81,7 +81,7 @@ async fn fields_are_padded_and_named_in_errors() {
     fails(uneven.clone().batch(2), ErrorKind::BadElement, &["field `items`", "[1]", "[2]"]).await;
 
     let padded = |name| {
-        let padding = Padding::longest().field(name, Padding::fixed([3]).value(-1));
+        let padding = Padding::longest().field(name, Padding::fixed([3]).pad_value(-1));
         uneven.clone().padded_batch(Batch::new(2).padding(padding))
     };
     assert_eq!(padded("items").to_vec().await.unwrap()[0].items, array![[1, -1, -1], [2, 2, -1]]);

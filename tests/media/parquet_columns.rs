@@ -105,7 +105,7 @@ async fn nulls_and_lossy_casts_name_the_row_and_the_column() {
     assert_fails(t.array::<f32>("kind"), InvalidInput, Some(0), "the text \"cat\"");
     assert_fails(t.array::<i32>("list"), InvalidInput, None, "`ragged`");
     assert_fails(t.ragged::<i32>("int"), InvalidInput, None, "`array`");
-    assert_fails(t.array::<i32>("map"), InvalidInput, None, "`rows`");
+    assert_fails(t.array::<i32>("map"), InvalidInput, None, "`read_as`");
     assert_fails(
         t.array::<i32>("Int"),
         InvalidInput,
@@ -167,12 +167,12 @@ async fn rows_become_serde_types() -> Result<()> {
         image: Image { bytes: vec![255] },
         absent: None,
     };
-    assert_eq!(parquet::rows::<Row>(&path).to_vec().await?[2], expected);
+    assert_eq!(parquet::read_as::<Row>(&path).to_vec().await?[2], expected);
 
-    let tuples = Reader::new().columns(["image", "int"]).rows::<(Image<Bytes>, i64)>(&path);
+    let tuples = Reader::new().columns(["image", "int"]).read_as::<(Image<Bytes>, i64)>(&path);
     assert_eq!(tuples.to_vec().await?[0], (Image { bytes: "ok".into() }, 1));
     let values =
-        Reader::new().columns(["holes", "image", "price"]).rows::<serde_json::Value>(&path);
+        Reader::new().columns(["holes", "image", "price"]).read_as::<serde_json::Value>(&path);
     let last = json!({"holes": [null], "image": {"bytes": [255]}, "price": "0.00"});
     assert_eq!(values.to_vec().await?[2], last);
     Ok(())
@@ -185,12 +185,12 @@ async fn a_row_that_does_not_fit_is_one_bad_element() {
         int: u32,
     }
     let (_folder, path) = store(&assorted());
-    let mut rows = parquet::rows::<Row>(&path).map(|row| row.int);
+    let mut rows = parquet::read_as::<Row>(&path).map(|row| row.int);
     assert_eq!(rows.try_next().await.unwrap(), Some(1));
     assert_fails(rows.try_next().await, BadElement, Some(1), "in column `int`, the integer -2");
     assert_eq!(rows.try_next().await.unwrap(), Some(16_777_217));
 
-    let mut short = Reader::new().columns(["int", "flag"]).rows::<(i64,)>(&path);
+    let mut short = Reader::new().columns(["int", "flag"]).read_as::<(i64,)>(&path);
     assert_fails(short.try_next().await, BadElement, Some(0), "invalid length 2");
 }
 

@@ -13,7 +13,7 @@ use parquet::{
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use tensorfeed::{
     ErrorKind,
-    parquet::{Reader, read, rows},
+    parquet::{Reader, read, read_as},
 };
 
 use crate::{
@@ -82,7 +82,7 @@ async fn the_rows_before_the_damage_are_kept() {
     let (_folder, path) = store(&file);
     let lengths = Reader::new().batch_size(3).read(&path).map(|table| table.len());
     assert_eq!(run(lengths).await, [Ok("3".into()), Ok("1".into()), Err(ErrorKind::DamagedFile)]);
-    let error = rows::<serde_json::Value>(&path).skip(4).try_next().await.unwrap_err();
+    let error = read_as::<serde_json::Value>(&path).skip(4).try_next().await.unwrap_err();
     assert!(error.record() == Some(4) && error.to_string().contains("`pair"), "{error}");
 }
 

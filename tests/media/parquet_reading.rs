@@ -6,7 +6,7 @@ use parquet::basic::Compression;
 use serde::Deserialize;
 use tensorfeed::{
     ErrorKind,
-    parquet::{Reader, rows},
+    parquet::{Reader, read_as},
     prelude::*,
 };
 
@@ -56,7 +56,7 @@ async fn only_the_chosen_columns_are_read_in_the_order_given() {
     let (_folder, path) = store(&file);
     let table = Reader::new().columns(["pair", "id"]).read(&path).to_vec().await.unwrap().remove(0);
     assert_eq!(table.names().collect::<Vec<_>>(), ["pair", "id"]);
-    assert_eq!(rows::<Id>(&path).to_vec().await.unwrap().len(), 5);
+    assert_eq!(read_as::<Id>(&path).to_vec().await.unwrap().len(), 5);
     assert_eq!(run(ids(Reader::new(), &path)).await, [Err(ErrorKind::DamagedFile)]);
 }
 
@@ -77,12 +77,12 @@ async fn a_resume_is_exact_at_every_step() {
     damaged[place(&whole, 2, 0)].fill(0xFF);
     for file in [whole, damaged] {
         let (_folder, path) = store(&file);
-        check_resumes(|| rows::<Id>(&path)).await;
+        check_resumes(|| read_as::<Id>(&path)).await;
         for size in [3, 4, 9] {
             check_resumes(|| ids(Reader::new().batch_size(size), &path)).await;
         }
         let files = || Dataset::from_files([&path, &path]);
-        check_resumes(|| files().interleave(2, rows::<Id>).ignore_errors().shuffle(5, 1)).await;
+        check_resumes(|| files().interleave(2, read_as::<Id>).ignore_errors().shuffle(5, 1)).await;
     }
 }
 
@@ -90,14 +90,14 @@ async fn a_resume_is_exact_at_every_step() {
 async fn a_resume_reads_no_earlier_row_group() {
     let mut file = encode(numbered(6000), groups_of(2500));
     let (_folder, path) = store(&file);
-    let mut first = rows::<Id>(&path);
+    let mut first = read_as::<Id>(&path);
     for _ in 0..4000 {
         first.try_next().await.unwrap();
     }
     let (saved, earlier) = (save(&first), place(&file, 0, 0));
     file[earlier].fill(0xFF);
     fs::write(&path, file).unwrap();
-    let rest = rows::<Id>(&path).resume(&saved).await.unwrap().to_vec().await.unwrap();
+    let rest = read_as::<Id>(&path).resume(&saved).await.unwrap().to_vec().await.unwrap();
     assert!(rest.iter().map(|row| row.id).eq(4000..6000));
 }
 
@@ -113,5 +113,5 @@ async fn a_panic_in_deserialize_reaches_the_consumer() {
         }
     }
     let (_folder, path) = store(&encode(numbered(1), groups_of(1)));
-    _ = rows::<Fragile>(path).ignore_errors().next().await;
+    _ = read_as::<Fragile>(path).ignore_errors().next().await;
 }

@@ -55,7 +55,7 @@ async fn a_remote_file_is_fetched_only_where_it_is_needed() {
             answers.spawn(answer(listener.accept().await.unwrap().0, file.clone(), sent.clone()));
         }
     };
-    let rows = Reader::new().columns(["name", "id"]).rows::<(String, i64)>(url);
+    let rows = Reader::new().columns(["name", "id"]).read_as::<(String, i64)>(url);
     let rows = tokio::select! {
         rows = rows.to_vec() => rows.unwrap(),
         () = serve => unreachable!(),

@@ -55,12 +55,13 @@ async fn parquet_files_match_the_manifest() {
             tables.iter().map(parquet::Table::len).sum::<usize>(),
             "{path:?}"
         );
-        assert_eq!(facts["rows"], parquet::rows::<Value>(&path).to_vec().await.unwrap().len());
+        assert_eq!(facts["rows"], parquet::read_as::<Value>(&path).to_vec().await.unwrap().len());
         let columns = facts["schema"].as_array().unwrap();
         assert!(tables[0].names().eq(columns.iter().map(|column| &column["name"])), "{path:?}");
         for column in columns {
             let (name, kind) = (column["name"].as_str().unwrap(), column["type"].as_str().unwrap());
-            let alone = parquet::Reader::new().columns([name]).rows::<(Option<IgnoredAny>,)>(&path);
+            let alone =
+                parquet::Reader::new().columns([name]).read_as::<(Option<IgnoredAny>,)>(&path);
             let nulls = alone.filter(|(value,)| value.is_none()).to_vec().await.unwrap().len();
             assert_eq!(column["nulls"], nulls, "{path:?} {name}");
             let table = &tables[0];

@@ -117,7 +117,7 @@ fn on_scalars(input: Dataset<i64>, op: &Value) -> Ranked {
 
 fn on_rows(input: Dataset<Array1<i64>>, op: &Value) -> Ranked {
     let length = op["length"].as_u64().map(|length| length as usize);
-    let padding = Padding::fixed([length]).value(op["pad"].as_i64().unwrap_or(0));
+    let padding = Padding::fixed([length]).pad_value(op["pad"].as_i64().unwrap_or(0));
     match op["op"].as_str().unwrap() {
         "batch" => Matrices(input.batch(batch(op))),
         "unbatch" => Scalars(input.unbatch()),

@@ -71,10 +71,10 @@ pub fn read(file: impl Into<File>) -> Dataset<Table> {
 ///     stars: Option<u8>,
 /// }
 ///
-/// let reviews = tensorfeed::parquet::rows::<Review>("reviews.parquet").shuffle(10_000, 7);
+/// let reviews = tensorfeed::parquet::read_as::<Review>("reviews.parquet").shuffle(10_000, 7);
 /// ```
-pub fn rows<T: DeserializeOwned + Send + 'static>(file: impl Into<File>) -> Dataset<T> {
-    Reader::new().rows(file)
+pub fn read_as<T: DeserializeOwned + Send + 'static>(file: impl Into<File>) -> Dataset<T> {
+    Reader::new().read_as(file)
 }
 
 /// How to read Parquet files.
@@ -93,7 +93,7 @@ impl Default for Reader {
 }
 
 impl Reader {
-    /// The options that [`read`] and [`rows`] use.
+    /// The options that [`read`] and [`read_as`] use.
     pub fn new() -> Self {
         Self { columns: None, batch_size: 1024, max_row_group_bytes: 4 << 30 }
     }
@@ -153,8 +153,11 @@ impl Reader {
         stage::dataset("parquet::read", params, recipe)
     }
 
-    /// As [`rows`], with these options. The batch size plays no part.
-    pub fn rows<T: DeserializeOwned + Send + 'static>(&self, file: impl Into<File>) -> Dataset<T> {
+    /// As [`read_as`], with these options. The batch size plays no part.
+    pub fn read_as<T: DeserializeOwned + Send + 'static>(
+        &self,
+        file: impl Into<File>,
+    ) -> Dataset<T> {
         let implied = || row::fields::<T>().map_or(Choice::All, Choice::Fields);
         let recipe = Recipe {
             file: file.into(),
@@ -162,7 +165,7 @@ impl Reader {
             limit: self.max_row_group_bytes,
             shape: Shape { table_rows: None, emit: row::decode::<T> },
         };
-        stage::dataset("parquet::rows", format!("columns={}", self.chosen()), recipe)
+        stage::dataset("parquet::read_as", format!("columns={}", self.chosen()), recipe)
     }
 
     /// The columns as checkpoints store them.

@@ -138,7 +138,7 @@ impl Table {
             })
         });
         outcome.ok_or_else(|| {
-            let cause = format!("{} is no array type: read it with `rows`", array.data_type());
+            let cause = format!("{} is no array type: read it with `read_as`", array.data_type());
             self.locate(Error::invalid, name, None, &cause)
         })??;
         Ok(values)

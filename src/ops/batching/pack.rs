@@ -77,7 +77,7 @@ impl Packing {
     }
 
     /// Pads with this token instead of zero.
-    pub fn value(self, value: impl Into<PadValue>) -> Self {
+    pub fn pad_value(self, value: impl Into<PadValue>) -> Self {
         Self { pad: value.into(), ..self }
     }
 
