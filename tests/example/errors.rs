@@ -136,7 +136,7 @@ fn a_hash_maps_order_does_not_choose_the_error() {
 #[test]
 #[should_panic(expected = "has 3 values, but its shape holds 2")]
 fn a_default_must_fill_its_shape() {
-    Schema::new(FixedLen::<i64>::new("x").default_values([1, 2, 3]).shape(2));
+    _ = Schema::new(FixedLen::<i64>::new("x").default_values([1, 2, 3]).shape(2));
 }
 
 #[test]

@@ -127,3 +127,17 @@ async fn text_is_read_as_written_whatever_its_line_ends() {
     let file = folder.write("a.txt", b"one\ncaf\xe9\n");
     refusal(text::read(&file).to_vec().await, &["a.txt, line 2", "caf", "Reader::encoding"]);
 }
+
+#[test]
+fn a_limit_of_zero_panics() {
+    let settings: [fn(); 5] = [
+        || drop(text::Reader::new().max_line_bytes(0)),
+        || drop(jsonl::Reader::new().max_line_bytes(0)),
+        || drop(csv::Reader::new().max_row_bytes(0)),
+        || drop(csv::Reader::new().max_field_bytes(0)),
+        || drop(csv::Reader::new().max_columns(0)),
+    ];
+    for (index, set) in settings.into_iter().enumerate() {
+        assert!(std::panic::catch_unwind(set).is_err(), "setting {index}");
+    }
+}

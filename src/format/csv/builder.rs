@@ -140,8 +140,8 @@ impl Reader {
     /// If there are none.
     #[doc(alias = "column_names")]
     #[track_caller]
-    pub fn names(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        let names: Vec<_> = names.into_iter().map(Into::into).collect();
+    pub fn names(self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let names: Vec<_> = names.into_iter().map(|name| name.as_ref().to_owned()).collect();
         assert!(!names.is_empty(), "a table needs at least one column name");
         self.with(|settings| settings.names = Some(names))
     }
@@ -196,8 +196,8 @@ impl Reader {
     /// Texts that stand for a missing value, as an empty cell does: such a cell takes its column's
     /// default, or is `None`. There are none by default, and a `String` always keeps its text.
     #[doc(alias("na_value", "na_values"))]
-    pub fn missing(self, markers: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        let markers = markers.into_iter().map(|marker| marker.into().trim().to_owned()).collect();
+    pub fn missing(self, markers: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let markers = markers.into_iter().map(|marker| marker.as_ref().trim().to_owned()).collect();
         self.with(|settings| settings.missing = markers)
     }
 
@@ -207,18 +207,36 @@ impl Reader {
     }
 
     /// The longest row, with all its lines: 64 MiB by default. A longer one ends its file.
+    ///
+    /// # Panics
+    ///
+    /// If `limit` is zero.
+    #[track_caller]
     pub fn max_row_bytes(self, limit: usize) -> Self {
+        assert!(limit > 0, "the limit on a row's size must not be 0");
         self.with(|settings| settings.lines.max_bytes = limit)
     }
 
     /// The longest field: 16 MiB by default. A longer one ends its file, which also bounds the
     /// search for a quote that is never closed.
+    ///
+    /// # Panics
+    ///
+    /// If `limit` is zero.
+    #[track_caller]
     pub fn max_field_bytes(self, limit: usize) -> Self {
+        assert!(limit > 0, "the limit on a field's size must not be 0");
         self.with(|settings| settings.max_field_bytes = limit)
     }
 
     /// The most fields in a row: 1,048,576 by default. A wider table ends its file.
+    ///
+    /// # Panics
+    ///
+    /// If `limit` is zero.
+    #[track_caller]
     pub fn max_columns(self, limit: usize) -> Self {
+        assert!(limit > 0, "the limit on columns must not be 0");
         self.with(|settings| settings.max_columns = limit.min(u32::MAX as usize))
     }
 

@@ -104,9 +104,9 @@ impl<X: Value> Columns<X> {
     pub fn classes(
         self,
         column: impl Into<Column>,
-        names: impl IntoIterator<Item = impl Into<String>>,
+        names: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Labeled<X, i64> {
-        let names: Vec<String> = names.into_iter().map(Into::into).collect();
+        let names: Vec<String> = names.into_iter().map(|name| name.as_ref().to_owned()).collect();
         let mut values = HashMap::new();
         for (name, value) in names.iter().zip(0..) {
             assert!(values.insert(name.clone(), value).is_none(), "class {name:?} is listed twice");

@@ -31,6 +31,7 @@ use crate::Result;
 /// # tensorfeed::ok(())
 /// ```
 #[derive(Clone)]
+#[must_use]
 pub struct Schema<S> {
     spec: S,
     keys: Keys,
@@ -111,6 +112,7 @@ impl<S: fmt::Debug> fmt::Debug for Schema<S> {
 /// # tensorfeed::ok(())
 /// ```
 #[derive(Clone)]
+#[must_use]
 pub struct SequenceSchema<C, L> {
     context: Schema<C>,
     lists: L,

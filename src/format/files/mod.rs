@@ -188,8 +188,8 @@ impl Reader {
     }
 
     /// How many bytes `records` leaves out at the end of a file. That many are held in memory.
-    pub fn footer_bytes(mut self, bytes: usize) -> Self {
-        self.footer_bytes = bytes;
+    pub fn footer_bytes(mut self, bytes: u64) -> Self {
+        self.footer_bytes = usize::try_from(bytes).unwrap_or(usize::MAX);
         self
     }
 

@@ -165,9 +165,9 @@ impl<T> Transform<T> {
     ///
     /// If `limit` is zero.
     #[track_caller]
-    pub fn max_pixels(self, limit: u64) -> Self {
+    pub fn max_pixels(self, limit: usize) -> Self {
         assert!(limit > 0, "the limit on pixels must be at least 1");
-        Self { max_pixels: limit, ..self }
+        Self { max_pixels: limit as u64, ..self }
     }
 
     /// Decodes a JPEG or a PNG, and transforms it.

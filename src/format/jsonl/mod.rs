@@ -92,7 +92,13 @@ impl Reader {
     }
 
     /// The longest line, in the file's bytes: 64 MiB by default. A longer one ends its file.
+    ///
+    /// # Panics
+    ///
+    /// If `limit` is zero.
+    #[track_caller]
     pub fn max_line_bytes(mut self, limit: usize) -> Self {
+        assert!(limit > 0, "the limit on a line's size must not be 0");
         self.lines.max_bytes = limit;
         self
     }

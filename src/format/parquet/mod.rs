@@ -105,8 +105,8 @@ impl Reader {
     ///
     /// If there is no name, or one is repeated.
     #[track_caller]
-    pub fn columns(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        let names: Vec<String> = names.into_iter().map(Into::into).collect();
+    pub fn columns(self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let names: Vec<String> = names.into_iter().map(|name| name.as_ref().to_owned()).collect();
         assert!(!names.is_empty(), "choose at least one column");
         let mut seen = std::collections::HashSet::new();
         if let Some(name) = names.iter().find(|&name| !seen.insert(name)) {
