@@ -16,7 +16,8 @@ use crate::{
 impl<T: Send + 'static> Dataset<T> {
     /// What each stage has done so far, and what holds the pipeline back. Print it to see a tree.
     ///
-    /// The counters are always on, and are shared with this dataset's clones and epochs.
+    /// The counters are always on, and are shared with this dataset's clones and epochs, and with
+    /// any dataset that is [resumed](Self::resume) from it.
     ///
     /// ```
     /// # use tensorfeed::prelude::*;

@@ -66,3 +66,11 @@ async fn stats_are_a_tree_and_data() {
     assert_eq!(data["root"]["inputs"][0]["name"], "par_map");
     assert!(data["root"]["own_seconds"].is_f64());
 }
+
+#[tokio::test]
+async fn a_resumed_dataset_shares_the_counters() {
+    let numbers = Dataset::range(0..10);
+    let resumed = numbers.resume(&numbers.checkpoint().unwrap()).await.unwrap();
+    resumed.to_vec().await.unwrap();
+    assert_eq!(numbers.stats().root().elements(), 10);
+}
