@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use tensorfeed::{ElementRng, prelude::*};
+use tensorfeed::{ElementRng, Sampling, prelude::*};
 
 use crate::{all, sorted};
 
@@ -139,4 +139,14 @@ async fn a_global_shuffle_is_a_permutation_of_any_length() {
         assert_eq!(all(pairs.epoch(2)).await, Vec::from_iter(shuffled.iter().map(|&x| (x, x))));
         assert_eq!(sorted(shuffled), Vec::from_iter(0..len));
     }
+}
+
+#[tokio::test]
+async fn sampling_can_stop_when_it_draws_a_dataset_that_has_ended() {
+    let weighted = || [(Dataset::range(0..3), 1.0), (Dataset::range(100..200), 1.0)];
+    let whole = all(Dataset::sample_from_datasets(weighted(), 7)).await;
+    let sampling = Sampling::new(7).stop_on_empty(true);
+    let stopped = all(Dataset::sample_from_datasets(weighted(), sampling)).await;
+    assert_eq!(whole.len(), 103);
+    assert!(stopped.len() < 50 && stopped.contains(&2) && whole.starts_with(&stopped));
 }
