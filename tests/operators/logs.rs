@@ -1,27 +1,11 @@
 //! The warnings that pipelines give.
 
-use std::{
-    io,
-    sync::{Arc, Mutex, Once},
-};
+use std::sync::Once;
 
 use futures::executor::block_on;
 use tensorfeed::prelude::*;
 
-use crate::{all, failing_at};
-
-#[derive(Clone, Default)]
-struct Log(Arc<Mutex<Vec<u8>>>);
-
-impl io::Write for Log {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.lock().unwrap().write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
+use crate::{all, failing_at, log::Log};
 
 fn warnings<T>(work: impl FnOnce() -> T) -> String {
     // With only one subscriber, tracing lets another test's thread switch a warning off for all.
@@ -31,7 +15,7 @@ fn warnings<T>(work: impl FnOnce() -> T) -> String {
     let writer = log.clone();
     let subscriber = tracing_subscriber::fmt().with_writer(move || writer.clone()).finish();
     tracing::subscriber::with_default(subscriber, work);
-    String::from_utf8(log.0.lock().unwrap().clone()).unwrap()
+    log.text()
 }
 
 #[test]

@@ -7,6 +7,8 @@ mod checker;
 mod concurrency;
 mod errors;
 mod lanes;
+#[path = "../support/log.rs"]
+mod log;
 mod logs;
 mod order;
 mod random_pipelines;

@@ -9,6 +9,8 @@ mod faults;
 mod http;
 mod listing;
 mod local;
+#[path = "../support/log.rs"]
+mod log;
 mod messages;
 mod restart;
 mod server;

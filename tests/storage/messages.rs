@@ -1,16 +1,12 @@
 //! Credentials, what errors advise, and what they must not give away.
 
-use std::{
-    error::Error as _,
-    io,
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::{error::Error as _, time::Duration};
 
 use tensorfeed::{ErrorKind, prelude::*, storage::Storage, tfrecord};
 
 use crate::{
     assert_passes, assert_says, child_argument, failure, framed,
+    log::Log,
     server::{Fault, Server},
     this_test,
 };
@@ -96,19 +92,6 @@ async fn settings_that_cannot_work_are_named() {
     assert!(error.contains(advice), "{error}");
 }
 
-#[derive(Clone, Default)]
-struct Log(Arc<Mutex<Vec<u8>>>);
-
-impl io::Write for Log {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.lock().unwrap().write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
 #[tokio::test]
 async fn no_secret_is_in_an_error_a_log_a_checkpoint_or_debug() {
     // Only the process's own subscriber sees the logs of every thread.
@@ -154,7 +137,7 @@ async fn no_secret_is_in_an_error_a_log_a_checkpoint_or_debug() {
     {
         shown += &format!("{:?} {}", storage.file(url), failure(storage.list_files(url)).await);
     }
-    shown += &String::from_utf8_lossy(&log.0.lock().unwrap());
+    shown += &log.text();
     assert!(shown.contains("retrying") && shown.contains("SignatureDoesNotMatch"));
     assert!(!shown.contains("hunter2") && !shown.contains("Signature="), "{shown}");
 }
