@@ -10,17 +10,26 @@ use super::{
 use crate::Result;
 
 /// A `Vec` or an `Array1` of tokens, which [`pack`](crate::DatasetExt::pack) can put into rows.
+///
+/// This trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`pack` needs sequences of tokens, not `{Self}`",
     label = "not a `Vec<T>` or an `Array1<T>`",
     note = "`map` each element to its tokens first"
 )]
-pub trait Sequence: Send + 'static {
+pub trait Sequence: sealed::Sealed + Send + 'static {
     /// One token.
     type Token: Clone + Send + Sync + 'static;
 
     #[doc(hidden)]
     fn into_tokens(self) -> Vec<Self::Token>;
+}
+
+mod sealed {
+    pub trait Sealed {}
+
+    impl<T> Sealed for Vec<T> {}
+    impl<T> Sealed for ndarray::Array1<T> {}
 }
 
 impl<T: Clone + Send + Sync + 'static> Sequence for Vec<T> {
