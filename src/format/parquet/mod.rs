@@ -65,6 +65,7 @@ pub fn read(file: impl Into<File>) -> Dataset<Table> {
 /// `T` is a bad element that names the column.
 ///
 /// ```no_run
+/// # use tensorfeed::prelude::*;
 /// #[derive(serde::Deserialize)]
 /// struct Review {
 ///     text: String,
