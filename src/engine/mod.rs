@@ -15,6 +15,7 @@ mod root;
 pub(crate) mod task;
 mod track;
 mod tuner;
+mod usage;
 mod workers;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -32,7 +33,8 @@ pub(crate) use self::{
     plan::{Gather, Opened, Plan, Rows},
     root::Root,
     track::{Held, Mark, Marker, Saved, Track},
-    tuner::{TaskTuner, ThreadTuner, Usage, cores},
+    tuner::{TaskTuner, ThreadTuner, cores},
+    usage::{Stopwatch, Usage},
     workers::Workers,
 };
 pub use node::Cardinality;

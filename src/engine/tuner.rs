@@ -11,28 +11,12 @@ use std::{
 
 use cpu_time::ProcessTime;
 
-use super::{Context, lock};
+use super::{Context, Usage, lock};
 
 /// The cores that this process may use.
 pub(crate) fn cores() -> usize {
     static CORES: OnceLock<usize> = OnceLock::new();
     *CORES.get_or_init(|| std::thread::available_parallelism().map_or(1, NonZero::get))
-}
-
-/// What a stage's workers have spent.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Usage {
-    pub(crate) elements: u64,
-    pub(crate) wall: Duration,
-    pub(crate) cpu: Duration,
-}
-
-impl Usage {
-    pub(crate) fn add(&mut self, other: Self) {
-        self.elements += other.elements;
-        self.wall += other.wall;
-        self.cpu += other.cpu;
-    }
 }
 
 /// The thousandths of a core that each tuned stage of a pipeline is using.
@@ -52,7 +36,7 @@ impl CoreBudget {
 struct Reading {
     /// Of the time that its threads could have worked.
     busy: f64,
-    /// Of their working time, the part on a core and not waiting.
+    /// Of their working time, the part in which they had something to compute.
     computing: f64,
     /// Of the CPU time of all the pipeline's tuned stages.
     share: f64,
@@ -92,7 +76,7 @@ impl ThreadTuner {
         if period < Self::PERIOD || self.usage.elements < 2 * threads as u64 {
             return threads;
         }
-        let Usage { wall, cpu, .. } = std::mem::take(&mut self.usage);
+        let Usage { wall, cpu, blocked, .. } = std::mem::take(&mut self.usage);
         self.since += period;
         let before = std::mem::replace(&mut self.process, process_time());
         let used = self.process.zip(before).map_or(cpu, |(now, then)| now.saturating_sub(then));
@@ -100,7 +84,7 @@ impl ThreadTuner {
         self.own.store(own, Relaxed);
         let reading = Reading {
             busy: wall.div_duration_f64(period) / threads as f64,
-            computing: cpu.div_duration_f64(wall),
+            computing: 1.0 - blocked.div_duration_f64(wall),
             share: own as f64 / self.budget.total() as f64,
             load: used.div_duration_f64(period) / cores() as f64,
         };

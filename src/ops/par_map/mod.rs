@@ -183,8 +183,8 @@ impl<T: Send + 'static, U: Send + 'static> ParMap<T, U> {
             *awaited += items.len();
             tray.clone()
         });
-        let (usage, measures_cpu) = (self.usage.clone(), self.tuner.is_some());
-        let (work, chunk) = (self.work.clone(), Chunk { items, tray, usage, measures_cpu });
+        let (usage, is_tuned) = (self.usage.clone(), self.tuner.is_some());
+        let (work, chunk) = (self.work.clone(), Chunk { items, tray, usage, is_tuned });
         self.workers.submit(move || work(chunk))
     }
 }

@@ -6,14 +6,11 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind},
     sync::{Arc, Mutex},
     task::Waker,
-    time::Instant,
 };
-
-use cpu_time::ThreadTime;
 
 use crate::{
     Result,
-    engine::{Items, Usage, lock},
+    engine::{Items, Stopwatch, Usage, lock},
 };
 
 /// Why a chunk will not be finished.
@@ -91,7 +88,7 @@ pub(super) struct Chunk<T, U> {
     /// Taken when the work starts.
     pub(super) tray: Option<Arc<Tray<U>>>,
     pub(super) usage: Arc<Mutex<Usage>>,
-    pub(super) measures_cpu: bool,
+    pub(super) is_tuned: bool,
 }
 
 impl<T, U> Chunk<T, U> {
@@ -100,8 +97,7 @@ impl<T, U> Chunk<T, U> {
         mapper: &Mapper<S, impl Fn() -> S, impl Fn(&mut S, T) -> Result<U>>,
     ) {
         let Some(tray) = self.tray.take() else { return };
-        let (started, elements) = (Instant::now(), self.items.len() as u64);
-        let cpu = self.measures_cpu.then(ThreadTime::try_now).and_then(|time| time.ok());
+        let (stopwatch, elements) = (Stopwatch::start(self.is_tuned), self.items.len() as u64);
         let outcome = catch_unwind(AssertUnwindSafe(|| {
             let state = lock(&mapper.idle).pop();
             let mut state = state.unwrap_or_else(&mapper.init);
@@ -117,9 +113,8 @@ impl<T, U> Chunk<T, U> {
         if let Err(payload) = outcome {
             tray.change(|contents| contents.failure = Some(Failure::Panic(payload)));
         }
-        let wall = started.elapsed();
-        let cpu = cpu.and_then(|cpu| cpu.try_elapsed().ok()).unwrap_or(wall);
-        lock(&self.usage).add(Usage { elements, wall, cpu });
+        let usage = stopwatch.stop(elements);
+        lock(&self.usage).add(usage);
     }
 }
 
