@@ -1,5 +1,6 @@
 //! What every stage stands on. ARCHITECTURE.md explains how the parts fit together.
 
+mod allocator;
 mod clock;
 mod context;
 mod cursor;

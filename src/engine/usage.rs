@@ -65,7 +65,8 @@ fn switches() -> Option<Switches> {
 
     let usage = getrusage(UsageWho::RUSAGE_THREAD).ok()?;
     let [voluntary, forced] =
-        [usage.voluntary_context_switches(), usage.involuntary_context_switches()].map(|n| n as u64);
+        [usage.voluntary_context_switches(), usage.involuntary_context_switches()]
+            .map(|n| n as u64);
     // Some sandboxes count nothing, while a real worker has waited at least once for work.
     (voluntary + forced > 0).then_some(Switches { voluntary, forced })
 }

@@ -6,7 +6,7 @@ use std::{
     time::Instant,
 };
 
-use super::{Meter, lock, task};
+use super::{Meter, allocator, lock, task};
 use crate::Result;
 
 type Job = Box<dyn FnOnce() + Send>;
@@ -28,6 +28,7 @@ struct Queue {
 
 impl Workers {
     pub(crate) fn new(limit: usize, meter: Arc<Meter>) -> Self {
+        allocator::keep_free_memory();
         meter.counts.parallelism.set(limit);
         let queue = Mutex::new(Queue { jobs: VecDeque::new(), threads: 0, limit });
         Self(Arc::new(Shared { queue, meter }))

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use super::recycler::Recycler;
 use crate::{Error, Result, engine::Items};
 
 /// Turns the bytes of one file into records. It runs on a blocking thread.
@@ -66,11 +67,12 @@ pub(crate) struct Sink<T> {
     pub(super) first: u64,
     pub(super) room: usize,
     file: Arc<str>,
+    pub(super) recycler: Recycler,
 }
 
 impl<T> Sink<T> {
     pub(super) fn new(file: Arc<str>, room: usize) -> Self {
-        Self { items: Vec::new(), first: 0, room, file }
+        Self { items: Vec::new(), first: 0, room, file, recycler: Recycler::default() }
     }
 
     /// Hands over the items so far.
@@ -116,33 +118,6 @@ impl<T> Sink<T> {
     /// Copies a record out of the window, so that whoever holds it keeps no block alive.
     #[inline]
     pub(crate) fn copy(&mut self, record: &[u8]) -> Bytes {
-        Bytes::copy_from_slice(record)
-    }
-}
-
-/// How many short records share one allocation. With one each, freed on another thread, a shuffle
-/// and batch took twice as long, and larger groups gained little more. A shuffle keeps
-/// 1 + 1/2 + 1/3 times the size of its records alive.
-pub(crate) const GROUP: usize = 3;
-/// Records that are longer than this on average gain nothing from sharing.
-const SHORT: usize = 1024;
-
-impl Sink<Bytes> {
-    /// Emits copies of `records`. Much faster than `copy` for short ones, given [`GROUP`] or more.
-    #[inline]
-    pub(crate) fn push_copies(&mut self, records: &[&[u8]]) {
-        for group in records.chunks(GROUP) {
-            let len: usize = group.iter().map(|record| record.len()).sum();
-            match group {
-                [rest @ .., _] if len <= GROUP * SHORT => {
-                    let mut joined = Bytes::from(group.concat());
-                    for record in rest {
-                        self.push(joined.split_to(record.len()));
-                    }
-                    self.push(joined);
-                }
-                _ => group.iter().for_each(|record| self.push(Bytes::copy_from_slice(record))),
-            }
-        }
+        self.recycler.copy(record)
     }
 }

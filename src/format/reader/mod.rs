@@ -16,6 +16,7 @@ mod inflater;
 mod pool;
 mod pump;
 mod queue;
+mod recycler;
 mod stream;
 #[cfg(test)]
 mod tests;
@@ -28,7 +29,7 @@ pub(crate) use self::pump::decode_all;
 pub(crate) use self::pump::fuzz;
 pub(crate) use self::{
     compression::HEAD,
-    decoder::{Decoder, GROUP, Sink, Window},
+    decoder::{Decoder, Sink, Window},
     gather::{Span, Table, gather},
     pump::decode_bytes,
     stream::{plan, read},

@@ -7,6 +7,7 @@ use bytes::Bytes;
 use super::{
     Decoder, Sink, Window,
     buffer::Buffer,
+    recycler::Recycler,
     unpacker::{Piece, Unpacker},
 };
 use crate::{Error, Result, engine::Items};
@@ -67,6 +68,10 @@ impl<D: Decoder> Pump<D> {
             wanted: 1,
             ending: None,
         }
+    }
+
+    pub(super) fn recycler(&mut self) -> &mut Recycler {
+        &mut self.sink.recycler
     }
 
     /// Whether the decoder must see the start of the file before it can `jump`.

@@ -18,6 +18,7 @@ use super::{
     pool::Pool,
     pump::{Chunk, Pump, Restart, Then},
     queue::{Receiver, Sender, queue},
+    recycler::Recyclers,
 };
 use crate::{
     Dataset, Error, ErrorKind, Result,
@@ -50,7 +51,16 @@ pub(crate) fn plan<D: Decoder>(
         let offset = restart.as_ref().filter(|_| !pump.needs_header()).map_or(0, |at| at.offset);
         let blocks = Blocks::open(cx, &file, offset);
         let (file, pool) = (file.clone(), Pool::of(cx));
-        let producer = Producer { file, pump, blocks, pool, spare: Bytes::new(), size, sender };
+        let producer = Producer {
+            file,
+            pump,
+            blocks,
+            pool,
+            spare: Bytes::new(),
+            size,
+            sender,
+            recyclers: cx.shared(),
+        };
         let background = Background::new(cx, producer.run(restart))?;
         let items = Vec::new().into_iter();
         Ok(Opened::at(mark.at, Consumer { chunks, background, marker, items }))
@@ -85,6 +95,7 @@ struct Producer<D: Decoder> {
     /// The size that the file had before a checkpoint.
     size: Option<u64>,
     sender: Sender<Message<D::Item>>,
+    recyclers: Arc<Recyclers>,
 }
 
 impl<D: Decoder> Producer<D> {
@@ -140,7 +151,12 @@ impl<D: Decoder> Producer<D> {
 
     /// The next chunk once there is room for it, or `None` if the consumer has gone.
     async fn step(&mut self) -> Option<Chunk<D::Item>> {
-        self.sender.has_room().await.then(|| self.pump.step(self.sender.block_size()))
+        self.sender.has_room().await.then(|| {
+            *self.pump.recycler() = self.recyclers.lend();
+            let chunk = self.pump.step(self.sender.block_size());
+            self.recyclers.take_back(std::mem::take(self.pump.recycler()));
+            chunk
+        })
     }
 
     async fn feed(&mut self) -> Result<()> {

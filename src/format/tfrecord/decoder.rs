@@ -5,7 +5,7 @@ use bytes::Bytes;
 use super::frame::{self, Frame, HEADER, OVERHEAD};
 use crate::{
     Error, Result,
-    format::reader::{Decoder, GROUP, Sink, Window},
+    format::reader::{Decoder, Sink, Window},
 };
 
 pub(super) struct Records {
@@ -17,26 +17,22 @@ impl Decoder for Records {
 
     fn decode(&mut self, window: Window<'_>, out: &mut Sink<Bytes>) -> Result<usize> {
         let mut used = 0;
-        'groups: while !out.is_full() {
-            let mut group = [&[][..]; GROUP];
-            for count in 0..GROUP {
-                match next(window, used, self.limit) {
-                    Ok(Frame::Whole(record)) => {
-                        group[count] = record;
-                        used += record.len() + OVERHEAD;
+        while !out.is_full() {
+            used += OVERHEAD
+                + match next(window, used, self.limit)? {
+                    Frame::Whole(record) => {
+                        let copy = out.copy(record);
+                        out.push(copy);
+                        record.len()
                     }
-                    other => {
-                        out.push_copies(&group[..count]);
-                        let Frame::Corrupt(length) = other? else { return Ok(used) };
+                    Frame::Corrupt(length) => {
                         out.push_error(
                             frame::bad_data(length).with_offset(window.offset + used as u64),
                         );
-                        used += length + OVERHEAD;
-                        continue 'groups;
+                        length
                     }
-                }
-            }
-            out.push_copies(&group);
+                    Frame::Partial(_) => break,
+                };
         }
         Ok(used)
     }

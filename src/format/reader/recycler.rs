@@ -1,0 +1,158 @@
+//! Memory for records, which serves again once its record has been dropped.
+//!
+//! A record is allocated on one thread and freed on another, in shuffled order. With glibc that
+//! cost a third of the time on small records, and tripled the memory, because what is free in one
+//! thread's arena cannot serve another's. So a reader keeps a handle to each record, and now and
+//! then looks for those of which it is the last owner.
+
+use std::{collections::VecDeque, sync::Mutex};
+
+use bytes::{Bytes, BytesMut};
+
+use crate::engine::lock;
+
+/// Longer records are left to the allocator.
+const LONGEST: usize = 1 << 20;
+/// Past this, records that are still held elsewhere are forgotten.
+const MOST_BYTES: usize = 128 << 20;
+/// The handles to test at a time. Their cache misses overlap.
+const SWEEP: usize = 32;
+
+/// The recyclers of a pipeline. A reader takes one for each step, so none is locked while it works.
+#[derive(Default)]
+pub(super) struct Recyclers(Mutex<VecDeque<Recycler>>);
+
+impl Recyclers {
+    /// They are lent in turn, so that each comes to hold an equal share of the records.
+    pub(super) fn lend(&self) -> Recycler {
+        lock(&self.0).pop_front().unwrap_or_default()
+    }
+
+    pub(super) fn take_back(&self, recycler: Recycler) {
+        lock(&self.0).push_back(recycler);
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Recycler {
+    classes: Vec<Class>,
+    bytes: usize,
+}
+
+/// The buffers of one size.
+#[derive(Default)]
+struct Class {
+    /// Oldest first.
+    lent: VecDeque<Bytes>,
+    free: Vec<Bytes>,
+    /// How many to allocate before the next sweep.
+    shortfall: usize,
+}
+
+impl Recycler {
+    #[inline]
+    pub(super) fn copy(&mut self, record: &[u8]) -> Bytes {
+        if record.is_empty() || record.len() > LONGEST {
+            return Bytes::copy_from_slice(record);
+        }
+        let (index, size) = size_class(record.len());
+        if index >= self.classes.len() {
+            self.classes.resize_with(index + 1, Class::default);
+        }
+        let class = &mut self.classes[index];
+        if class.free.is_empty() && class.shortfall == 0 {
+            self.bytes -= class.sweep(self.bytes > MOST_BYTES) * size;
+        }
+        let copy = if let Some(free) = class.free.pop() {
+            let mut buffer = BytesMut::from(free);
+            buffer.clear();
+            buffer.extend_from_slice(record);
+            buffer.freeze()
+        } else {
+            class.shortfall -= 1;
+            self.bytes += size;
+            let mut buffer = BytesMut::with_capacity(size);
+            buffer.extend_from_slice(record);
+            // Splitting gives it a reference count that survives the way back to `BytesMut`.
+            buffer.split().freeze()
+        };
+        class.lent.push_back(copy.clone());
+        copy
+    }
+}
+
+impl Class {
+    /// Tests the oldest handles, and returns the number of buffers that it has let go of.
+    ///
+    /// The class grows while under a quarter are free, and shrinks while over half are, so it holds
+    /// about a fifth more than is in use.
+    fn sweep(&mut self, is_crowded: bool) -> usize {
+        let count = self.lent.len().min(SWEEP);
+        let tested = self.lent.iter().take(count).enumerate();
+        let unused = tested.fold(0u32, |all, (at, lent)| all | u32::from(lent.is_unique()) << at);
+        let before = self.lent.len();
+        for at in 0..count {
+            let Some(handle) = self.lent.pop_front() else { break };
+            if unused >> at & 1 == 1 {
+                self.free.push(handle);
+            } else if !is_crowded {
+                self.lent.push_back(handle);
+            }
+        }
+        if self.free.len() > SWEEP / 2 {
+            self.free.pop();
+        }
+        self.shortfall = (count / 4).max(1).saturating_sub(self.free.len());
+        before - self.lent.len() - self.free.len()
+    }
+}
+
+/// The class of a length, and the size of its buffers: at most 15 bytes or a sixteenth more.
+#[inline]
+fn size_class(len: usize) -> (usize, usize) {
+    let shift = (len - 1).max(256).ilog2() as usize - 4;
+    let steps = ((len - 1) >> shift) + 1;
+    ((shift - 4) * 16 + steps, steps << shift)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::random::Draws;
+
+    #[test]
+    fn a_class_has_one_size_that_fits_closely() {
+        let mut last = (0, 0);
+        for len in 1..=LONGEST {
+            let (index, size) = size_class(len);
+            assert!(size >= len && size - len <= (len / 16).max(15), "{len}");
+            assert!((index, size) == last || (index > last.0 && size > last.1), "{len}");
+            last = (index, size);
+        }
+    }
+
+    #[test]
+    fn shuffled_records_stay_intact_and_keep_little_more_than_their_size() {
+        let record = |n: u64| n.to_le_bytes().repeat(20 + n as usize % 40);
+        let mut recycler = Recycler::default();
+        let mut held: Vec<_> = (0..5_000).map(|n| (n, recycler.copy(&record(n)))).collect();
+        for n in 5_000..100_000 {
+            let slot = &mut held[Draws(1).below(n, 5_000) as usize];
+            let (old, bytes) = std::mem::replace(slot, (n, recycler.copy(&record(n))));
+            assert_eq!(bytes, record(old));
+        }
+        let size: usize = held.iter().map(|(_, bytes)| bytes.len()).sum();
+        assert!(recycler.bytes < size * 3 / 2, "{} for {size}", recycler.bytes);
+
+        drop(held);
+        (0..200_000).for_each(|n| drop(recycler.copy(&record(n))));
+        assert!(recycler.bytes < size / 4, "memory is given back");
+    }
+
+    #[test]
+    fn records_that_are_kept_for_good_are_forgotten() {
+        let (mut recycler, record) = (Recycler::default(), vec![1; LONGEST]);
+        let kept: Vec<_> = (0..200).map(|_| recycler.copy(&record)).collect();
+        assert!(recycler.bytes <= MOST_BYTES + SWEEP * LONGEST && kept.len() == 200);
+    }
+}
