@@ -72,9 +72,9 @@ fn images(files: Dataset<File>) -> Labels {
     let schema = Schema::new((FixedLen::<tensorfeed::bytes::Bytes>::new("image"), label()));
     let crop = RandomResizedCrop::new(224, 224);
     let transform = Transform::new(Channels::Rgb).random_resized_crop(crop).random_flip().to_f32();
-    let images = records(files, 1_000).with_rng(1).try_par_map(Auto, move |(record, mut rng)| {
-        let (jpeg, label) = schema.parse(&record)?;
-        tensorfeed::ok((transform.decode_with(&jpeg, &mut rng)?, label))
-    });
-    labels(images.batch(64))
+    let batches = records(files, 1_000).batch(64).with_rng(1);
+    labels(batches.try_par_map(Auto, move |(records, mut rng)| {
+        let (jpegs, labels) = schema.parse_batch(&records)?;
+        tensorfeed::ok((transform.decode_batch_with(&jpegs.to_vec(), &mut rng)?, labels))
+    }))
 }

@@ -1,6 +1,6 @@
 //! What every stage stands on. ARCHITECTURE.md explains how the parts fit together.
 
-mod allocator;
+pub(crate) mod allocator;
 mod clock;
 mod context;
 mod cursor;

@@ -17,7 +17,7 @@ impl fmt::Display for Stats {
             let line = format!("{stage:<0$}  {1}  {notes}", widths[0], figures.join("  "));
             writeln!(f, "{}", line.trim_end())?;
         }
-        write!(f, "the consumer waited {:.1?} of {:.1?}", self.waited, self.elapsed)?;
+        write!(f, "the consumer waited {:.1?} of {:.1?}", self.waiting, self.elapsed)?;
         self.bottleneck.iter().try_for_each(|bottleneck| write!(f, "\n{bottleneck}"))
     }
 }

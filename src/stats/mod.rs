@@ -49,8 +49,8 @@ impl Monitor {
     /// The stats at this moment.
     pub fn stats(&self) -> Stats {
         let root = StageStats::of(&self.0);
-        let (elapsed, waited) = (root.elapsed, root.delay().min(root.elapsed));
-        Stats { elapsed, waited, bottleneck: Bottleneck::of(&root), root }
+        let (elapsed, waiting) = (root.elapsed, root.delay().min(root.elapsed));
+        Stats { elapsed, waiting, bottleneck: Bottleneck::of(&root), root }
     }
 }
 
@@ -65,8 +65,8 @@ impl fmt::Debug for Monitor {
 pub struct Stats {
     #[serde(rename = "elapsed_seconds", serialize_with = "seconds")]
     elapsed: Duration,
-    #[serde(rename = "waited_seconds", serialize_with = "seconds")]
-    waited: Duration,
+    #[serde(rename = "waiting_seconds", serialize_with = "seconds")]
+    waiting: Duration,
     bottleneck: Option<Bottleneck>,
     root: StageStats,
 }
@@ -78,8 +78,8 @@ impl Stats {
     }
 
     /// The part of [`elapsed`](Self::elapsed) in which the consumer was waiting for an item.
-    pub fn waited(&self) -> Duration {
-        self.waited
+    pub fn waiting(&self) -> Duration {
+        self.waiting
     }
 
     /// What holds the pipeline back, or `None` before the first item.

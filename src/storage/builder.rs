@@ -22,7 +22,7 @@ use crate::{Error, Result};
 /// let storage = Storage::builder()
 ///     .root("s3://bucket/datasets")
 ///     .option("AWS_REGION", "eu-west-1")
-///     .read_ahead(64 << 20)
+///     .read_ahead_bytes(64 << 20)
 ///     .retry_for(Duration::from_secs(600))
 ///     .build()?;
 /// assert_eq!(storage.file("a.tar").path(), "s3://bucket/datasets/a.tar");
@@ -87,7 +87,7 @@ impl StorageBuilder {
     /// If `bytes` is zero.
     #[doc(alias = "buffer_size")]
     #[track_caller]
-    pub fn read_ahead(mut self, bytes: usize) -> Self {
+    pub fn read_ahead_bytes(mut self, bytes: usize) -> Self {
         assert!(bytes > 0, "the read-ahead budget must be at least 1 byte");
         self.0.read_ahead = bytes;
         self

@@ -12,7 +12,7 @@ pub(super) fn filled<T: Clone>(shape: &[usize], value: T) -> Result<ArrayD<T>> {
 }
 
 /// An empty vector with room for an array of `shape`, whose volume is thus known not to overflow.
-pub(super) fn reserve<T>(shape: &[usize]) -> Result<Vec<T>> {
+pub(crate) fn reserve<T>(shape: &[usize]) -> Result<Vec<T>> {
     let mut values = Vec::new();
     volume(shape).and_then(|len| values.try_reserve_exact(len).ok()).ok_or_else(|| {
         Error::bad_element(format!("an array of shape {shape:?} does not fit in memory"))
@@ -23,7 +23,7 @@ pub(super) fn reserve<T>(shape: &[usize]) -> Result<Vec<T>> {
 }
 
 /// The array that `reserve` made room for, once it is full.
-pub(super) fn shaped<T, D: Dimension>(shape: D, values: Vec<T>) -> Array<T, D> {
+pub(crate) fn shaped<T, D: Dimension>(shape: D, values: Vec<T>) -> Array<T, D> {
     Array::from_shape_vec(shape, values).expect("the values were counted from the shape")
 }
 

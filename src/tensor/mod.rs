@@ -3,7 +3,7 @@
 //! The traits say which types an operator accepts and what it makes of them. Their methods are
 //! hidden and may change: a struct of your own joins through [`collate!`](crate::collate).
 
-mod buffer;
+pub(crate) mod buffer;
 pub(crate) mod collate;
 mod field;
 #[cfg(target_os = "linux")]

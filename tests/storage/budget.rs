@@ -39,7 +39,7 @@ async fn the_first_range_is_short_and_others_go_out_with_it() {
 async fn the_budget_bounds_a_wide_interleave() {
     let (files, budget) = (24, 2 << 20);
     let server = serving(files, 40).await;
-    let storage = server.settings().hedging(false).read_ahead(budget).build().unwrap();
+    let storage = server.settings().hedging(false).read_ahead_bytes(budget).build().unwrap();
     let mut dataset = storage.list_files("s3://bucket/*").interleave(files, tfrecord::read);
     let (mut asked, mut count) = (0, 0);
     while dataset.try_next().await.unwrap().is_some() {
@@ -57,7 +57,7 @@ async fn no_budget_is_too_small() {
     let server = serving(5, 4).await;
     let expected: Vec<_> = records(1, 4).into_iter().flat_map(|record| vec![record; 5]).collect();
     for budget in [1, 1000, 70_000, 300_000, usize::MAX] {
-        let storage = server.settings().read_ahead(budget).build().unwrap();
+        let storage = server.settings().read_ahead_bytes(budget).build().unwrap();
         assert_yields(storage.list_files("s3://bucket/*").interleave(5, tfrecord::read), &expected)
             .await;
     }
@@ -66,7 +66,7 @@ async fn no_budget_is_too_small() {
 #[tokio::test]
 async fn a_pipeline_that_is_not_polled_does_not_starve_another() {
     let server = serving(8, 100).await;
-    let storage = server.settings().read_ahead(1 << 20).build().unwrap();
+    let storage = server.settings().read_ahead_bytes(1 << 20).build().unwrap();
     let mut idle = storage.list_files("s3://bucket/*").interleave(8, tfrecord::read);
     for _ in 0..8 {
         idle.try_next().await.unwrap();

@@ -39,7 +39,8 @@ async fn seeded_faults_change_nothing() {
     assert_eq!(expected.len(), 480);
     for (seed, budget) in [(1, 1 << 20), (2, 1 << 30)] {
         server.misbehave(seeded(seed, FOREVER));
-        assert_yields(run(server.settings().read_ahead(budget).build().unwrap()), &expected).await;
+        assert_yields(run(server.settings().read_ahead_bytes(budget).build().unwrap()), &expected)
+            .await;
     }
 }
 
@@ -106,7 +107,7 @@ async fn by_default_retries_last_for_two_minutes() {
 #[tokio::test]
 async fn a_pause_longer_than_any_timeout_does_no_harm() {
     let (server, records) = serving(200).await;
-    let settings = server.settings().read_ahead(4 << 20).retry_for(Duration::ZERO);
+    let settings = server.settings().read_ahead_bytes(4 << 20).retry_for(Duration::ZERO);
     let mut dataset = tfrecord::read(settings.build().unwrap().file(URL));
     assert!(dataset.try_next().await.unwrap().unwrap() == records[0]);
     tokio::time::pause();
@@ -121,7 +122,7 @@ async fn an_object_replaced_in_mid_read_is_an_error_and_never_mixed() {
     let server = Server::start();
     for url in [URL.to_owned(), server.url("a")] {
         server.put("a", framed(&old).await);
-        let storage = server.settings().read_ahead(1 << 20).build().unwrap();
+        let storage = server.settings().read_ahead_bytes(1 << 20).build().unwrap();
         let mut dataset = tfrecord::read(storage.file(&url)).ignore_errors();
         let mut seen = vec![dataset.try_next().await.unwrap().unwrap()];
         server.put("a", new.clone());

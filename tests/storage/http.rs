@@ -17,7 +17,7 @@ async fn a_server_that_ignores_ranges_is_asked_once() {
     server.put("a", framed(&records).await);
     server.misbehave(|_| Fault::IgnoreRange);
     for budget in [100_000, 1 << 30] {
-        let storage = Storage::builder().hedging(false).read_ahead(budget).build().unwrap();
+        let storage = Storage::builder().hedging(false).read_ahead_bytes(budget).build().unwrap();
         assert_yields(tfrecord::read(storage.file(server.url("a"))), &records).await;
         assert_eq!(server.take_log().len(), 1);
     }

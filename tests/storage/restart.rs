@@ -28,7 +28,7 @@ async fn minio_is_killed_and_restarted() {
     std::fs::create_dir_all(folder.path().join("data/bucket")).unwrap();
     let mut server = minio(folder.path(), &address);
 
-    let settings = s3_settings(&format!("http://{address}")).read_ahead(2 << 20);
+    let settings = s3_settings(&format!("http://{address}")).read_ahead_bytes(2 << 20);
     let storage = settings.clone().build().unwrap();
     let shards: Vec<_> = (0..4).map(|seed| records(seed, 200)).collect();
     for (at, shard) in shards.iter().enumerate() {

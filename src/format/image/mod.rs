@@ -16,6 +16,7 @@
 //! Sizes are `(height, width)`, like the arrays' axes. The format is found from the content. Pixels
 //! come as they are stored: EXIF orientation, colour profiles and gamma are not applied.
 
+mod batch;
 mod crop;
 mod encoded;
 mod folders;

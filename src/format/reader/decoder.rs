@@ -121,3 +121,14 @@ impl<T> Sink<T> {
         self.recycler.copy(record)
     }
 }
+
+/// The number of records to give `push_copies` at a time.
+pub(crate) const RUN: usize = 24;
+
+impl Sink<Bytes> {
+    /// Emits copies of `records`. Much faster than `copy` for short ones, given about [`RUN`].
+    #[inline]
+    pub(crate) fn push_copies(&mut self, records: &[&[u8]]) {
+        self.recycler.copy_all(records, |copy| self.items.push(Ok(copy)));
+    }
+}

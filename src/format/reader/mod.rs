@@ -29,7 +29,7 @@ pub(crate) use self::pump::decode_all;
 pub(crate) use self::pump::fuzz;
 pub(crate) use self::{
     compression::HEAD,
-    decoder::{Decoder, Sink, Window},
+    decoder::{Decoder, RUN, Sink, Window},
     gather::{Span, Table, gather},
     pump::decode_bytes,
     stream::{plan, read},

@@ -9,10 +9,15 @@ use std::{collections::VecDeque, sync::Mutex};
 
 use bytes::{Bytes, BytesMut};
 
-use crate::engine::lock;
+use crate::engine::{allocator, lock};
 
 /// Longer records are left to the allocator.
 const LONGEST: usize = 1 << 20;
+/// Two neighbours of up to this length share a buffer, which halves the cache misses on reference
+/// counts. Whatever holds one keeps about twice its size alive, and a shuffle one and a half times.
+const SHORT: usize = 512;
+/// Buffers below this are so many that growing the heap for each is a cost.
+const SMALL: usize = 16 << 10;
 /// Past this, records that are still held elsewhere are forgotten.
 const MOST_BYTES: usize = 128 << 20;
 /// The handles to test at a time. Their cache misses overlap.
@@ -37,7 +42,14 @@ impl Recyclers {
 pub(super) struct Recycler {
     classes: Vec<Class>,
     bytes: usize,
+    /// The bytes of small buffers allocated since room was last made.
+    grown: usize,
+    /// Scratch space: buffers, each with the number of records in it.
+    filled: Vec<(Filled, usize)>,
 }
+
+/// A buffer, and its class if it is to be reused.
+type Filled = (Bytes, Option<usize>);
 
 /// The buffers of one size.
 #[derive(Default)]
@@ -50,12 +62,42 @@ struct Class {
 }
 
 impl Recycler {
-    #[inline]
     pub(super) fn copy(&mut self, record: &[u8]) -> Bytes {
-        if record.is_empty() || record.len() > LONGEST {
-            return Bytes::copy_from_slice(record);
+        let mut copy = Bytes::new();
+        self.copy_all(&[record], |made| copy = made);
+        copy
+    }
+
+    /// Emits a copy of each of `records`.
+    pub(super) fn copy_all(&mut self, mut records: &[&[u8]], mut emit: impl FnMut(Bytes)) {
+        // Taking a handle is an atomic operation, which waits for every write before it. So all
+        // the copying comes first, and its cache misses overlap.
+        let mut filled = std::mem::take(&mut self.filled);
+        let mut rest = records;
+        while !rest.is_empty() {
+            let shorts = rest.iter().take(2).take_while(|record| record.len() <= SHORT).count();
+            let group;
+            (group, rest) = rest.split_at(shorts.max(1));
+            filled.push((self.fill(group), group.len()));
         }
-        let (index, size) = size_class(record.len());
+        for ((mut buffer, class), count) in filled.drain(..) {
+            if let Some(class) = class {
+                self.classes[class].lent.push_back(buffer.clone());
+            }
+            records[..count - 1].iter().for_each(|record| emit(buffer.split_to(record.len())));
+            emit(buffer);
+            records = &records[count..];
+        }
+        self.filled = filled;
+    }
+
+    #[inline]
+    fn fill(&mut self, group: &[&[u8]]) -> Filled {
+        let len = group.iter().map(|record| record.len()).sum();
+        if len == 0 || len > LONGEST {
+            return (group.concat().into(), None);
+        }
+        let (index, size) = size_class(len);
         if index >= self.classes.len() {
             self.classes.resize_with(index + 1, Class::default);
         }
@@ -63,21 +105,23 @@ impl Recycler {
         if class.free.is_empty() && class.shortfall == 0 {
             self.bytes -= class.sweep(self.bytes > MOST_BYTES) * size;
         }
-        let copy = if let Some(free) = class.free.pop() {
-            let mut buffer = BytesMut::from(free);
-            buffer.clear();
-            buffer.extend_from_slice(record);
-            buffer.freeze()
-        } else {
-            class.shortfall -= 1;
-            self.bytes += size;
-            let mut buffer = BytesMut::with_capacity(size);
-            buffer.extend_from_slice(record);
-            // Splitting gives it a reference count that survives the way back to `BytesMut`.
-            buffer.split().freeze()
-        };
-        class.lent.push_back(copy.clone());
-        copy
+        let mut buffer = class.free.pop().map_or_else(
+            || {
+                class.shortfall -= 1;
+                self.bytes += size;
+                self.grown += if size < SMALL { size } else { 0 };
+                if self.grown > allocator::ROOM {
+                    self.grown = 0;
+                    allocator::make_room();
+                }
+                // Splitting gives it a reference count that survives the way to `Bytes` and back.
+                BytesMut::with_capacity(size).split_off(0)
+            },
+            BytesMut::from,
+        );
+        buffer.clear();
+        group.iter().for_each(|record| buffer.extend_from_slice(record));
+        (buffer.freeze(), Some(index))
     }
 }
 

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use super::frame::{self, Frame, HEADER, OVERHEAD};
 use crate::{
     Error, Result,
-    format::reader::{Decoder, Sink, Window},
+    format::reader::{Decoder, RUN, Sink, Window},
 };
 
 pub(super) struct Records {
@@ -17,22 +17,26 @@ impl Decoder for Records {
 
     fn decode(&mut self, window: Window<'_>, out: &mut Sink<Bytes>) -> Result<usize> {
         let mut used = 0;
-        while !out.is_full() {
-            used += OVERHEAD
-                + match next(window, used, self.limit)? {
-                    Frame::Whole(record) => {
-                        let copy = out.copy(record);
-                        out.push(copy);
-                        record.len()
+        'runs: while !out.is_full() {
+            let mut run = [&[][..]; RUN];
+            for count in 0..RUN {
+                match next(window, used, self.limit) {
+                    Ok(Frame::Whole(record)) => {
+                        run[count] = record;
+                        used += record.len() + OVERHEAD;
                     }
-                    Frame::Corrupt(length) => {
+                    other => {
+                        out.push_copies(&run[..count]);
+                        let Frame::Corrupt(length) = other? else { return Ok(used) };
                         out.push_error(
                             frame::bad_data(length).with_offset(window.offset + used as u64),
                         );
-                        length
+                        used += length + OVERHEAD;
+                        continue 'runs;
                     }
-                    Frame::Partial(_) => break,
-                };
+                }
+            }
+            out.push_copies(&run);
         }
         Ok(used)
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::engine::Usage;
 
 /// Handing work to a thread costs tens of microseconds, which a chunk of this length hides.
-const CHUNK_TIME: Duration = Duration::from_micros(100);
+const CHUNK_TIME: Duration = Duration::from_micros(250);
 /// The work to keep queued for each thread, so that it outlasts a delay in the polling task.
 const QUEUED_TIME: Duration = Duration::from_millis(1);
 const LEAST_DEPTH: usize = 4;
