@@ -1,6 +1,7 @@
 //! What checkpoints and stats cost on `clicks`: `cargo bench --bench resume -- DIR`.
 
 #[path = "support/process.rs"]
+#[allow(dead_code)]
 mod process;
 
 use std::{hint::black_box, time::Instant};
@@ -47,23 +48,32 @@ async fn resume(files: &[File]) -> Result<(), BoxError> {
     let mapped = stats.find("try_par_map").map_or(0, |stage| stage.elements());
     println!(
         "{records} records: the checkpoint is {} bytes, {} as JSON; the first batch took {time:.1?}, \
-         {:.1} buffers of records and {:.1} MB with read-ahead; peak memory {:?} MB",
+         {:.1} buffers of records and {:.1} MB with read-ahead",
         saved.to_bytes().len(),
         serde_json::to_string(&saved)?.len(),
         mapped as f64 / BUFFER as f64,
         bytes as f64 / 1e6,
-        process::memory_mb("VmHWM"),
     );
     Ok(())
 }
 
-/// The time of a run that calls `chore` after every batch.
-async fn time(files: &[File], chore: fn(&Labels)) -> Result<f64, BoxError> {
-    let (started, mut batches) = (Instant::now(), flaky(files));
+/// What a checkpoint and the stats cost when they are taken after every batch.
+async fn chores(files: &[File]) -> Result<(), BoxError> {
+    let (mut batches, mut times) = (flaky(files), [Vec::new(), Vec::new()]);
     while batches.try_next().await?.is_some() {
-        chore(&batches);
+        let started = Instant::now();
+        black_box(batches.checkpoint()?);
+        let between = Instant::now();
+        black_box(batches.stats());
+        times[1].push(between.elapsed());
+        times[0].push(between - started);
     }
-    Ok(started.elapsed().as_secs_f64())
+    let [checkpoint, stats] = times.map(|mut times| {
+        times.sort();
+        times[times.len() / 2]
+    });
+    println!("at the median, a checkpoint takes {checkpoint:.1?}, and the stats {stats:.1?}");
+    Ok(())
 }
 
 #[tokio::main]
@@ -76,20 +86,5 @@ async fn main() -> Result<(), BoxError> {
     resume(&files).await?;
     resume(&files.iter().cycle().take(files.len() * 10).cloned().collect::<Vec<_>>()).await?;
 
-    let chores: [fn(&Labels); 3] = [
-        |_| (),
-        |batches| drop(black_box(batches.checkpoint())),
-        |batches| drop(black_box(batches.stats())),
-    ];
-    let mut best = [f64::MAX; 3];
-    for _ in 0..5 {
-        for (chore, best) in chores.into_iter().zip(&mut best) {
-            *best = best.min(time(&files, chore).await?);
-        }
-    }
-    let [checkpoint, stats] = [best[1], best[2]].map(|time| time / best[0]);
-    println!(
-        "after every batch, a checkpoint takes {checkpoint:.3} times as long, and stats {stats:.3}"
-    );
-    Ok(())
+    chores(&files).await
 }

@@ -68,7 +68,8 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
     }
 
     /// As [`map`](Dataset::map), for a closure that can fail. An error takes its element's place,
-    /// and the stream goes on.
+    /// and the stream goes on. A closure that uses `?` can end with [`ok(value)`](crate::ok), which
+    /// names its error type.
     ///
     /// ```
     /// # use tensorfeed::prelude::*;
@@ -78,10 +79,11 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
     /// assert_eq!(numbers.try_next().await?, Some(2));
     /// # Ok(()) });
     /// ```
-    fn try_map<U: Send + 'static, E: Into<BoxError>>(
-        self,
-        f: impl Fn(T) -> Result<U, E> + Send + Sync + 'static,
-    ) -> Dataset<U> {
+    fn try_map<U, E>(self, f: impl Fn(T) -> Result<U, E> + Send + Sync + 'static) -> Dataset<U>
+    where
+        U: Send + 'static,
+        E: Into<BoxError>, // If this is unknown, end the closure with `tensorfeed::ok(value)`.
+    {
         ops::map::try_map(self.into_dataset(), f)
     }
 
@@ -114,11 +116,15 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
 
     /// As [`par_map`](Self::par_map), for a closure that can fail.
     #[track_caller]
-    fn try_par_map<U: Send + 'static, E: Into<BoxError>>(
+    fn try_par_map<U, E>(
         self,
         parallel: impl Into<Parallel>,
         f: impl Fn(T) -> Result<U, E> + Send + Sync + 'static,
-    ) -> Dataset<U> {
+    ) -> Dataset<U>
+    where
+        U: Send + 'static,
+        E: Into<BoxError>, // If this is unknown, end the closure with `tensorfeed::ok(value)`.
+    {
         self.try_par_map_init(parallel, || (), move |(), element| f(element))
     }
 
@@ -166,6 +172,9 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
     /// Unlike those of `buffered`, the futures go on while the consumer is busy. The stage holds
     /// twice `parallel` elements. [`Auto`](crate::Auto) runs from 8 to 256 futures.
     ///
+    /// Each future must own what it uses, so clone that first:
+    /// `move |x| { let client = client.clone(); async move { .. } }`.
+    ///
     /// # Panics
     /// If the number is 0. A panic in a future is raised again in the consumer.
     ///
@@ -184,7 +193,7 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
     ) -> Dataset<U>
     where
         U: Send + 'static,
-        E: Into<BoxError>,
+        E: Into<BoxError>, // If this is unknown, end the future with `tensorfeed::ok(value)`.
         F: Future<Output = Result<U, E>> + Send + 'static,
     {
         ops::map_async::map_async(self.into_dataset(), parallel.into(), f)
@@ -274,7 +283,7 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
 
     /// Runs everything upstream in a task of its own, which keeps up to `depth` items ready.
     ///
-    /// [`Auto`](crate::Auto) starts at 4, and doubles when a full buffer has run empty: up to 64,
+    /// [`Auto`](crate::Auto) starts at 4, and doubles when a buffer that was long full runs empty: up to 64,
     /// or up to 1,024 while more than 200,000 items pass each second.
     ///
     /// # Panics
@@ -332,7 +341,8 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
     /// Skips bad elements and damaged files. Errors that end a pass still do.
     ///
     /// Each is counted in the [stats](Dataset::stats) and logged through `tracing`: the first ten
-    /// of a pass and then ever fewer as warnings, and the rest at debug level.
+    /// of a pass and then ever fewer as warnings, and the rest at debug level. A misspelt key makes
+    /// every element bad, so prefer [`ignore_errors_up_to`](Self::ignore_errors_up_to).
     ///
     /// ```
     /// # use tensorfeed::prelude::*;

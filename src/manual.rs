@@ -19,6 +19,8 @@ pages! {
     #[cfg(feature = "arrow-60")]
     parquet: "../docs/parquet.md",
     performance: "../docs/performance.md",
+    #[cfg(feature = "image")]
+    recipes: "../docs/recipes.md",
     resume: "../docs/resume.md",
     service: "../docs/service.md",
     storage: "../docs/storage.md",

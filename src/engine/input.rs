@@ -48,6 +48,7 @@ pub(crate) struct Input<T> {
     start: u64,
     /// Positions below this were read before a checkpoint, and must fail as they did then.
     horizon: u64,
+    fallible: bool,
     track: Arc<Track>,
     meter: Arc<Meter>,
     clock: Clock,
@@ -70,6 +71,7 @@ impl<T> Input<T> {
             position: start,
             start,
             horizon: cx.track.open(&plan.node),
+            fallible: plan.node.fallible,
             track: cx.track.clone(),
             meter: cx.meter.clone(),
             clock: Clock::default(),
@@ -109,8 +111,14 @@ impl<T> Input<T> {
             };
             debug_assert!(out.len() - base <= wanted, "{} overfilled", self.meter.name);
 
+            debug_assert!(
+                self.fallible || out[base..].iter().all(Result::is_ok),
+                "{}",
+                self.meter.name
+            );
             if surplus == 0
-                && (self.position < self.horizon || out[base..].iter().any(Result::is_err))
+                && (self.position < self.horizon
+                    || (self.fallible && out[base..].iter().any(Result::is_err)))
             {
                 self.review(out, base);
             }

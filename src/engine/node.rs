@@ -85,6 +85,8 @@ pub(crate) struct Node {
     /// The epoch that this stage and its inputs always run in.
     pub(crate) pinned: Option<u64>,
     pub(crate) one_pass: bool,
+    /// Whether a stage has given every rank the same count.
+    pub(crate) evened: bool,
     /// Whether any element can be an error.
     pub(crate) fallible: bool,
     /// Whether a first poll starts work that then goes on by itself.
@@ -112,6 +114,7 @@ impl Node {
             pinned: None,
             unordered: inputs.iter().find_map(|input| input.unordered),
             one_pass: any(|node| node.one_pass),
+            evened: any(|node| node.evened),
             fallible: any(|node| node.fallible),
             background: any(|node| node.background),
             external: any(|node| node.external),
@@ -137,7 +140,13 @@ impl Node {
     }
 
     /// For a stage whose count depends on the values that it sees.
-    pub(crate) fn uncounted(self) -> Self {
+    pub(crate) fn uncounted(mut self) -> Self {
+        if std::mem::take(&mut self.evened) {
+            tracing::warn!(
+                "a stage whose count depends on the data follows the one that evens the ranks, so \
+                 they may take different numbers of steps: even them last"
+            );
+        }
         self.count(|inputs| match inputs {
             [Cardinality::Exact(0)] => Cardinality::Exact(0),
             _ => Cardinality::Unknown,

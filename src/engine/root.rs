@@ -10,9 +10,9 @@ use super::{Context, Input, Items, Pace, Plan, Track};
 use crate::Result;
 
 /// How many items to take at a time from a pipeline whose polls are most of its cost.
-const BLOCK: usize = 64;
+const BLOCK: usize = 256;
 /// The number of items over which the pace is measured.
-const LAP: u64 = 512;
+const LAP: u64 = 1024;
 const QUICK_LAP: Duration = Duration::from_micros(LAP);
 
 pub(crate) struct Root<T> {

@@ -38,7 +38,8 @@ pub(crate) fn even<T: Send + 'static, U: Send + 'static>(
             Steps::Exactly(count) => ("pad_to", count.to_string()),
         };
         let source = input.node.clone();
-        let node = Node::new(name, &[&input.node]).params(params).fallible_if(true);
+        let mut node = Node::new(name, &[&input.node]).params(params).fallible_if(true);
+        node.evened = true;
         Plan::new(node.count(move |_| steps.of(&source)), move |cx, start| {
             let (marker, mark) = cx.marker(start);
             let (cx, plan, at) = (cx.clone(), input.clone(), mark.at);
@@ -88,7 +89,8 @@ impl Steps {
         self.of(node).exact().ok_or_else(|| {
             Error::invalid(format!(
                 "the ranks' counts are not known for `{node}`: shard a source with an exact \
-                 cardinality, such as indexed TFRecord files, or give the count to `pad_to`"
+                 cardinality, such as indexed TFRecord files, give the count to `pad_to`, or \
+                 use `repeat_forever` and `take` a fixed number of steps"
             ))
         })
     }

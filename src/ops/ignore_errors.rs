@@ -61,6 +61,13 @@ impl<T: Send + 'static> Machine<T> for IgnoreErrors {
         Ok(())
     }
 
+    fn finish(&mut self, len: u64, _: &mut Items<T>) -> Result<()> {
+        if len > 0 && self.skipped == len {
+            tracing::warn!("all {len} items of this pass were errors, and have been skipped");
+        }
+        Ok(())
+    }
+
     fn restart(&self, read: u64) -> Option<Restart> {
         Some(Restart { from: read, state: vec![self.skipped] })
     }

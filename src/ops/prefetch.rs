@@ -23,6 +23,8 @@ const FIRST_AUTO: usize = 4;
 const MOST_AUTO: usize = 64;
 /// For elements that pass so quickly that they cannot be large, and hand-offs are their main cost.
 const MOST_AUTO_QUICK: usize = 1024;
+/// The least time over which `Auto` judges whether more room would help.
+const PERIOD: Duration = Duration::from_millis(50);
 const QUICK: Duration = Duration::from_micros(5);
 
 /// The depth of a [`prefetch`](crate::DatasetExt::prefetch). A number or [`Auto`] converts to this.
@@ -69,7 +71,8 @@ pub(crate) fn prefetch<T: Send + 'static>(input: Plan<T>, Prefetch(depth): Prefe
             items: VecDeque::new(),
             lent: 0,
             capacity,
-            was_full: false,
+            full_since: None,
+            blocked: Duration::ZERO,
             producer: None,
             consumer: None,
         };
@@ -92,7 +95,9 @@ struct Channel<T> {
     /// Items that the receiver has taken but not yet passed on. They still count as room used.
     lent: usize,
     capacity: usize,
-    was_full: bool,
+    full_since: Option<Instant>,
+    /// How long the producer has had no room, since the depth was last considered.
+    blocked: Duration,
     producer: Option<Waker>,
     consumer: Option<Waker>,
 }
@@ -110,7 +115,8 @@ async fn produce<T>(
             let mut channel = lock(&channel);
             let room = channel.capacity.saturating_sub(channel.items.len() + channel.lent);
             if room == 0 {
-                (channel.was_full, channel.producer) = (true, Some(cx.waker().clone()));
+                channel.full_since.get_or_insert_with(Instant::now);
+                channel.producer = Some(cx.waker().clone());
                 return Poll::Pending;
             }
             drop(channel);
@@ -173,15 +179,24 @@ impl<T> Receiver<T> {
         if count == 0 {
             channel.consumer = Some(cx.waker().clone());
         }
+        if let Some(since) = channel.full_since.take() {
+            channel.blocked += since.elapsed();
+        }
         if let Some((since, received)) = &mut self.pace {
             *received = received.saturating_add(count as u32);
             // Empty after having been full: more room would have saved this wait.
-            if count == 0 && std::mem::take(&mut channel.was_full) {
-                let is_quick = since.elapsed() < QUICK * *received;
-                let most = if is_quick { MOST_AUTO_QUICK } else { MOST_AUTO };
-                channel.capacity = (channel.capacity * 2).min(most);
-                self.meter.counts.capacity.set(channel.capacity);
-                self.pace = Some((Instant::now(), 0));
+            if count == 0 && !channel.blocked.is_zero() {
+                let period = since.elapsed();
+                let is_quick = period < QUICK * *received;
+                if is_quick || period >= PERIOD {
+                    // A buffer that is full only while the consumer waits for a core costs nothing.
+                    let helps = is_quick || channel.blocked > period / 8;
+                    let most = if is_quick { MOST_AUTO_QUICK } else { MOST_AUTO };
+                    channel.capacity = (channel.capacity << u8::from(helps)).min(most);
+                    channel.blocked = Duration::ZERO;
+                    self.meter.counts.capacity.set(channel.capacity);
+                    self.pace = Some((Instant::now(), 0));
+                }
             }
         }
         let producer = channel.producer.take();

@@ -15,6 +15,9 @@ impl<T: Send + 'static> Dataset<T> {
     /// nothing crosses over in a later epoch: shuffle after the split. Each side reads the whole
     /// input. The error of a damaged file goes to both.
     ///
+    /// Positions move when data is added or mended, so split before `filter` or `ignore_errors`, or
+    /// use [`split_by_key`](Self::split_by_key).
+    ///
     /// # Panics
     /// If `fraction` is not between 0 and 1.
     ///

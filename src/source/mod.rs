@@ -26,11 +26,26 @@ pub(crate) fn table<T: Send + 'static>(
     let row = Arc::new(row);
     let gathered = row.clone();
     let node = node.count(move |_| Cardinality::Exact(len));
-    Plan::new(node, move |_, start| Ok(Opened::at(start.min(len), rows(start..len, row.clone()))))
+    Plan::new(node, move |_, start| Ok(in_order(start, len, row.clone())))
         .with_gather(move |_, wanted| Ok(Box::new(rows(wanted, gathered.clone()))))
 }
 
-pub(crate) fn rows<T>(
+/// The rows from `start` up to `len`.
+pub(crate) fn in_order<T>(
+    start: u64,
+    len: u64,
+    row: Arc<impl Fn(u64) -> Result<T> + Send + Sync + 'static>,
+) -> Opened<T> {
+    let mut next = start.min(len);
+    Opened::at(next, move |_: &mut TaskContext<'_>, out: &mut Items<T>, max: usize| {
+        let (first, count) = (next, (len - next).min(max as u64) as usize);
+        out.extend((0..count).map(|offset| row(first + offset as u64)));
+        next += count as u64;
+        Poll::Ready(Ok(if next == len { Flow::End } else { Flow::More }))
+    })
+}
+
+fn rows<T>(
     mut wanted: impl Iterator<Item = u64> + Send,
     row: Arc<impl Fn(u64) -> Result<T> + Send + Sync>,
 ) -> impl Run<T> {

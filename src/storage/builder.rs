@@ -78,7 +78,7 @@ impl StorageBuilder {
     }
 
     /// The most bytes that remote files are read ahead by, over all pipelines that use this
-    /// storage. The default is 144 MiB.
+    /// storage. The default is 120 MiB.
     ///
     /// A reader that waits always gets its next bytes, so no budget is too small to make progress.
     /// That can add 64 KiB for each open file, or 1 MiB with a [`cache`](Self::cache).

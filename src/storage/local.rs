@@ -29,6 +29,11 @@ pub(super) fn stamp_of(metadata: &fs::Metadata) -> Stamp {
 /// An error of the file system, with what to do about it.
 pub(super) fn explain(error: io::Error, path: &Path) -> Error {
     let (kind, advice) = match error.kind() {
+        io::ErrorKind::NotFound if path.to_string_lossy().contains('*') => (
+            ErrorKind::NotFound,
+            "a reader takes one file: for a pattern, use `Dataset::list_files` and `interleave`"
+                .to_owned(),
+        ),
         io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => {
             let start = std::env::current_dir().ok().filter(|_| path.is_relative());
             let start = start.map(|folder| format!(", which starts from {}", folder.display()));

@@ -5,6 +5,8 @@
 #[path = "../support/checker.rs"]
 mod checker;
 #[cfg(feature = "image")]
+mod image_batch;
+#[cfg(feature = "image")]
 mod image_decode;
 #[cfg(feature = "image")]
 mod image_folders;

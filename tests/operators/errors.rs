@@ -128,3 +128,14 @@ async fn wrong_uses_say_what_to_do() {
     let chosen = Dataset::choose_from_datasets([mapped], Dataset::from_items([0, 1]));
     assert_says(&first_error(chosen).await, &["choice 1 is 1", "1 datasets"]);
 }
+
+#[tokio::test]
+async fn a_misspelt_column_cannot_be_skipped_into_an_empty_epoch() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("a.csv"), "width,height\n1,2\n").unwrap();
+    let rows = tensorfeed::csv::read(folder.path().join("a.csv"));
+    let widths = rows.try_map(|row| row.parse::<f32>("widht")).ignore_errors();
+    assert_says(&first_error(widths).await, &["widht", "width", "spelling"]);
+    let pattern = tensorfeed::csv::read(folder.path().join("*.csv"));
+    assert_says(&first_error(pattern).await, &["list_files"]);
+}

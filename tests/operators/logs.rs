@@ -24,6 +24,10 @@ fn pipelines_that_may_not_do_what_was_meant_warn() {
     assert!(warnings(|| shuffled().map(|x| x).skip(2)).contains("use `split`"));
     assert!(warnings(|| shuffled().split(0.5, 1)).contains("`split` fixes its input"));
     assert!(warnings(|| shuffled().cache()).contains("`cache` fixes its input"));
+    assert!(
+        warnings(|| shuffled().shard(2, 0).drop_to_even().filter(|_| true))
+            .contains("even them last")
+    );
     assert_eq!(warnings(|| shuffled().epoch(0).skip(2)), "");
     assert_eq!(warnings(|| Dataset::range(0..9).cache().split(0.5, 1).0.skip(1).shuffle(4, 1)), "");
 }
@@ -34,4 +38,5 @@ fn what_is_skipped_or_repeated_is_logged() {
         warnings(|| block_on(all(failing_at(8, 2).shard(2, 0).ignore_errors().drop_to_even())));
     assert!(log.contains("skipping an error: try_map: planted"), "{log}");
     assert!(log.contains("1 elements short"), "{log}");
+    assert!(warnings(|| block_on(all(failing_at(1, 0).ignore_errors()))).contains("all 1 items"));
 }

@@ -130,10 +130,11 @@ impl Header {
         }
     }
 
+    /// Not a bad element: every row would be one, and `ignore_errors` would leave nothing.
     pub(super) fn absent(&self, name: &str) -> Error {
         let name = excerpt(name);
         let Some(names) = &self.names else {
-            return Error::bad_element(format!(
+            return Error::invalid(format!(
                 "there is no header in which to find the column {name}; choose columns by \
                  position, or name them with `Reader::names`"
             ));
@@ -143,7 +144,9 @@ impl Header {
             _ => "if that is a title, set `Reader::skip_lines`, and if it is data, `Reader::names`",
         };
         let names = list(names);
-        Error::bad_element(format!("there is no column {name}: the header has {names}; {option}"))
+        Error::invalid(format!(
+            "there is no column {name}: the header has {names}; check the spelling, or {option}"
+        ))
     }
 
     /// The names as keys of a map, in which a repeat of `a` is `a.1`, so that no value is lost.

@@ -119,7 +119,8 @@ fn advice(cell: &str) -> &'static str {
     let is_mark = |c: char| matches!(c, '.' | ',' | '\'' | '\u{2019}') || c.is_whitespace();
     let digits = cell.strip_prefix(['-', '+', '\u{2212}']).unwrap_or(cell);
     if !digits.contains(char::is_numeric) {
-        "if it stands for a missing value, list it in `Reader::missing`"
+        "if it stands for a missing value, list it in `Reader::missing`; if it names a class, use \
+         `Columns::classes`"
     } else if digits.chars().all(|c| c.is_ascii_digit() || is_mark(c)) {
         "if it has a decimal comma or thousands separators, set `Reader::decimal` or \
          `Reader::thousands`"

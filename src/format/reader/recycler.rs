@@ -18,10 +18,14 @@ const LONGEST: usize = 1 << 20;
 const SHORT: usize = 512;
 /// Buffers below this are so many that growing the heap for each is a cost.
 const SMALL: usize = 16 << 10;
-/// Past this, records that are still held elsewhere are forgotten.
+/// Past this, a recycler forgets all its buffers, which may be kept for good or be of sizes that no
+/// longer occur.
 const MOST_BYTES: usize = 128 << 20;
 /// The handles to test at a time. Their cache misses overlap.
 const SWEEP: usize = 32;
+/// A class shrinks only after this many rounds with too much. What it frees stays in one thread's
+/// arena, so shrinking in each epoch to grow again at its end would add up.
+const PATIENCE: usize = 64;
 
 /// The recyclers of a pipeline. A reader takes one for each step, so none is locked while it works.
 #[derive(Default)]
@@ -59,6 +63,8 @@ struct Class {
     free: Vec<Bytes>,
     /// How many to allocate before the next sweep.
     shortfall: usize,
+    /// The handles tested since a sweep last found no surplus.
+    surplus: usize,
 }
 
 impl Recycler {
@@ -89,6 +95,9 @@ impl Recycler {
             records = &records[count..];
         }
         self.filled = filled;
+        if self.bytes > MOST_BYTES {
+            *self = Self::default();
+        }
     }
 
     #[inline]
@@ -103,7 +112,7 @@ impl Recycler {
         }
         let class = &mut self.classes[index];
         if class.free.is_empty() && class.shortfall == 0 {
-            self.bytes -= class.sweep(self.bytes > MOST_BYTES) * size;
+            self.bytes -= class.sweep() * size;
         }
         let mut buffer = class.free.pop().map_or_else(
             || {
@@ -130,7 +139,7 @@ impl Class {
     ///
     /// The class grows while under a quarter are free, and shrinks while over half are, so it holds
     /// about a fifth more than is in use.
-    fn sweep(&mut self, is_crowded: bool) -> usize {
+    fn sweep(&mut self) -> usize {
         let count = self.lent.len().min(SWEEP);
         let tested = self.lent.iter().take(count).enumerate();
         let unused = tested.fold(0u32, |all, (at, lent)| all | u32::from(lent.is_unique()) << at);
@@ -139,11 +148,12 @@ impl Class {
             let Some(handle) = self.lent.pop_front() else { break };
             if unused >> at & 1 == 1 {
                 self.free.push(handle);
-            } else if !is_crowded {
+            } else {
                 self.lent.push_back(handle);
             }
         }
-        if self.free.len() > SWEEP / 2 {
+        self.surplus = if self.free.len() > SWEEP / 2 { self.surplus + count } else { 0 };
+        if self.surplus > PATIENCE * before {
             self.free.pop();
         }
         self.shortfall = (count / 4).max(1).saturating_sub(self.free.len());
@@ -189,7 +199,7 @@ mod tests {
         assert!(recycler.bytes < size * 3 / 2, "{} for {size}", recycler.bytes);
 
         drop(held);
-        (0..200_000).for_each(|n| drop(recycler.copy(&record(n))));
+        (0..800_000).for_each(|n| drop(recycler.copy(&record(n))));
         assert!(recycler.bytes < size / 4, "memory is given back");
     }
 
@@ -197,6 +207,6 @@ mod tests {
     fn records_that_are_kept_for_good_are_forgotten() {
         let (mut recycler, record) = (Recycler::default(), vec![1; LONGEST]);
         let kept: Vec<_> = (0..200).map(|_| recycler.copy(&record)).collect();
-        assert!(recycler.bytes <= MOST_BYTES + SWEEP * LONGEST && kept.len() == 200);
+        assert!(recycler.bytes <= MOST_BYTES && kept.len() == 200);
     }
 }

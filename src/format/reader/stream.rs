@@ -168,7 +168,10 @@ impl<D: Decoder> Producer<D> {
             self.blocks.ready().await;
             let started = Instant::now();
             if let Some(len) = self.blocks.read(&mut block)? {
-                self.pool.note_read(started.elapsed());
+                // Remote bytes are only copied here, so a slow read is one that lost its core.
+                if self.file.is_local() {
+                    self.pool.note_read(started.elapsed());
+                }
                 break len;
             }
         };

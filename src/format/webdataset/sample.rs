@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use bytes::Bytes;
 
-use crate::{Error, Result};
+use crate::{BoxError, Error, Result};
 
 /// How many of a sample's fields an error lists.
 const MOST_LISTED: usize = 20;
@@ -57,6 +57,23 @@ impl Sample {
         str::from_utf8(self.field(name)?).map_err(|error| {
             self.bad(&format!("has no UTF-8 text in {name:?}, so read it with `field`"))
                 .with_source(error)
+        })
+    }
+
+    /// What `decode` makes of a field, such as an image.
+    ///
+    /// # Errors
+    /// A bad element that names the file and the key, if the field is missing or `decode` fails.
+    pub fn decode<T, E: Into<BoxError>>(
+        &self,
+        name: &str,
+        decode: impl FnOnce(&Bytes) -> Result<T, E>,
+    ) -> Result<T> {
+        decode(self.field(name)?).map_err(|error| match Error::from_user(error) {
+            error if error.kind().is_skippable() => {
+                self.bad(&format!("has a bad {name:?}")).with_source(error)
+            }
+            fatal => fatal,
         })
     }
 

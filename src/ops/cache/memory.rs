@@ -8,7 +8,7 @@ use crate::{
     Dataset, Result,
     engine::{Flow, Items, Node, Opened, Plan},
     ops::split::warn_if_random,
-    source::rows,
+    source::in_order,
 };
 
 pub(crate) fn cache<T: Clone + Send + Sync + 'static>(input: Dataset<T>) -> Dataset<T> {
@@ -19,7 +19,7 @@ pub(crate) fn cache<T: Clone + Send + Sync + 'static>(input: Dataset<T>) -> Data
             let store = store.clone();
             if let Some(len) = store.get().map(|all| all.len() as u64) {
                 let row = move |row| Ok(store.wait()[row as usize].clone());
-                return Ok(Opened::at(start.min(len), rows(start..len, Arc::new(row))));
+                return Ok(in_order(start, len, Arc::new(row)));
             }
             let mut input = open_input(cx, &input, start);
             let mut kept = (start == 0).then(Vec::new);

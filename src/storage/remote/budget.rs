@@ -10,7 +10,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
 use crate::engine::lock;
 
-pub(in crate::storage) const DEFAULT_BUDGET: usize = 144 << 20;
+pub(in crate::storage) const DEFAULT_BUDGET: usize = 120 << 20;
 /// The shortest range worth a request.
 pub(super) const LEAST_RANGE: u64 = 64 << 10;
 /// Bodies are copied into pages of this size, which are used again. The HTTP client's own chunks
