@@ -37,7 +37,10 @@ async fn main() -> Result<(), BoxError> {
         .map_or_else(|| std::env::temp_dir().join("trace.json"), Into::into);
     let file = std::fs::File::create(&path)?;
     let (timeline, flush) = ChromeLayerBuilder::new().writer(file).name_fn(Box::new(name)).build();
-    tracing_subscriber::registry().with(tracing_subscriber::fmt::layer()).with(timeline).init();
+    tracing_subscriber::registry()
+        .with(tracing_subscriber::fmt::layer().with_ansi(false))
+        .with(timeline)
+        .init();
 
     let slow = |x| {
         std::thread::sleep(Duration::from_millis(2));

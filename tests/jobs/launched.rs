@@ -4,7 +4,16 @@ use crate::{example, output, write_numbers};
 
 /// Runs steps `first..end` under `mpirun` on loopback, and returns the global steps.
 fn launch(pattern: &str, folder: &Path, ranks: usize, first: u64, end: u64) -> Vec<Vec<i64>> {
-    let mut mpirun = Command::new("mpirun");
+    // Open MPI refuses loopback where there is another interface, so it gets a network with none.
+    let mut mpirun = Command::new("unshare");
+    mpirun.args([
+        "--net",
+        "--map-root-user",
+        "sh",
+        "-c",
+        r#"ip link set lo up && exec mpirun "$@""#,
+        "sh",
+    ]);
     mpirun.args(["--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]);
     mpirun.args(["--host", &format!("localhost:{ranks}"), "--prtemca", "prte_if_include", "lo"]);
     mpirun.args(["-n", &ranks.to_string()]).arg(example("distributed"));
@@ -19,7 +28,7 @@ fn launch(pattern: &str, folder: &Path, ranks: usize, first: u64, end: u64) -> V
 }
 
 #[tokio::test]
-#[ignore = "needs Open MPI's mpirun"]
+#[ignore = "needs Linux, and Open MPI's mpirun"]
 async fn a_job_saved_on_four_ranks_and_finished_on_two_has_the_same_global_steps() {
     let [data, unbroken, broken] = [(); 3].map(|()| tempfile::tempdir().unwrap());
     let pattern = write_numbers(data.path().to_str().unwrap(), 6_400, 0).await;

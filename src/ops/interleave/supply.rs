@@ -152,7 +152,7 @@ impl<T, U: Send + 'static> Supply<T, U> {
                 if self.is_replaying && error.replay() != Replay::Consistent {
                     error = disagreement("an element that was good has failed").with_source(error);
                 }
-                table(Node::new("error", &[]), 1, move |_| Err(error.clone()))
+                table(Node::new("error", &[]).fallible_if(true), 1, move |_| Err(error.clone()))
             }
         };
         if plan.node.name != "error"
