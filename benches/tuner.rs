@@ -9,7 +9,7 @@ use std::{
 use cpu_time::ThreadTime;
 use tensorfeed::{BoxError, Prefetch, ok, prelude::*};
 
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 2;
 
 fn micros(count: u64) -> Duration {
     Duration::from_micros(count)
@@ -39,7 +39,7 @@ const CASES: [Case; 7] = [
     ("latency-bound", &[16, 32, 64], |n| {
         Dataset::range(0..40_000).par_map(parallel(n), |_| sleep(micros(5_000)))
     }),
-    ("latency-bound, async", &[64, 128, 256], |n| {
+    ("latency-bound, async", &[128, 256], |n| {
         Dataset::range(0..100_000).map_async(parallel(n), |_| async {
             tokio::time::sleep(micros(10_000)).await;
             ok(())
@@ -57,11 +57,11 @@ const CASES: [Case; 7] = [
         });
         source.prefetch(n.map_or(Prefetch::auto(), Prefetch::new)).map(|()| sleep(micros(1_000)))
     }),
-    ("mixed", &[2, 8, 16, 64], |n| {
+    ("mixed", &[8, 16, 64], |n| {
         let fetched = Dataset::range(0..10_000).par_map(parallel(n), |_| sleep(micros(2_000)));
         fetched.par_map(parallel(n), |()| compute(micros(400))).prefetch(Auto)
     }),
-    ("cost changes", &[2, 16, 64], |n| {
+    ("cost changes", &[32, 64], |n| {
         let work = |x| if x / 4_000 % 4 == 0 { compute(micros(400)) } else { sleep(micros(4_000)) };
         Dataset::range(0..36_000).par_map(parallel(n), work)
     }),

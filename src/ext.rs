@@ -92,7 +92,7 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
     /// `parallel` is a number of threads, [`Auto`](crate::Auto) or a [`Parallel`]. `Auto` shares the
     /// cores among the pipeline's maps, and uses up to 64 threads for a closure that mostly waits.
     /// The stage holds 4 elements for each thread. While the consumer has to wait, that grows to
-    /// about a millisecond of work, and never beyond 1,024.
+    /// about a millisecond of work, or under `Auto` the time of a slow element, and never beyond 1,024.
     ///
     /// # Panics
     /// If the number is 0. A panic in `f` is raised again in the consumer.

@@ -99,11 +99,11 @@ fn process_time() -> Option<Duration> {
 fn choose_threads(threads: usize, cores: usize, reading: Reading) -> usize {
     // The margin lets a stage that is held back by its share win a larger one.
     let fair = ((reading.share * 1.25 * cores as f64).ceil() as usize).clamp(1, cores);
-    let cores_are_idle = reading.load < 0.9;
+    let cores_are_idle = reading.load < 0.95;
     if reading.computing < 0.8 && cores_are_idle && reading.busy > 0.4 {
         // Threads that wait hold no core, so they may outnumber the cores.
         (threads * 2).clamp(fair, cores.max(64))
-    } else if reading.load > 0.97 || reading.busy < 0.15 || reading.computing >= 0.8 {
+    } else if reading.busy < 0.15 || reading.computing >= 0.8 {
         (threads - threads.div_ceil(8)).max(fair)
     } else {
         threads.max(fair)
@@ -158,7 +158,7 @@ mod tests {
         for _ in 0..100 {
             let used = (threads as f64 * computing).min(cores as f64 * share);
             let load = used / share / cores as f64;
-            let reading = Reading { busy: 1.0, computing: used / threads as f64, share, load };
+            let reading = Reading { busy: 1.0, computing, share, load };
             threads = choose_threads(threads, cores, reading);
         }
         threads

@@ -12,6 +12,8 @@ pub(crate) struct Usage {
     pub(crate) cpu: Duration,
     /// Time in which a thread slept or waited for I/O, and not for a core.
     pub(crate) blocked: Duration,
+    /// The longest job, without its waits for a core. Zero unless measured in detail.
+    pub(crate) longest: Duration,
 }
 
 impl Usage {
@@ -20,6 +22,7 @@ impl Usage {
         self.wall += other.wall;
         self.cpu += other.cpu;
         self.blocked += other.blocked;
+        self.longest = self.longest.max(other.longest);
     }
 }
 
@@ -39,7 +42,7 @@ impl Stopwatch {
     pub(crate) fn stop(self, elements: u64) -> Usage {
         let wall = self.started.elapsed();
         let Some((cpu, before)) = self.detail else {
-            return Usage { elements, wall, cpu: wall, blocked: Duration::ZERO };
+            return Usage { elements, wall, cpu: wall, ..Usage::default() };
         };
         let cpu = cpu.try_elapsed().unwrap_or(wall);
         let away = wall.saturating_sub(cpu);
@@ -49,7 +52,8 @@ impl Stopwatch {
             && before.zip(switches()).is_none_or(|(before, after)| {
                 after.voluntary > before.voluntary && after.forced == before.forced
             });
-        Usage { elements, wall, cpu, blocked: if has_waited { away } else { Duration::ZERO } }
+        let blocked = if has_waited { away } else { Duration::ZERO };
+        Usage { elements, wall, cpu, blocked, longest: cpu + blocked }
     }
 }
 
