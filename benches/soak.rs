@@ -34,10 +34,10 @@ async fn main() -> Result<(), BoxError> {
     let storage = server.storage();
     let records = Dataset::range(0..RECORDS).map(|n| format!("{n:1000}"));
     let writer = tfrecord::Writer::new().shard_records(2_500);
-    writer.write_shards(storage.file(server.url("soak")), records).await?;
+    writer.write_shards(storage.file("s3://bucket/soak"), records).await?;
     server.misbehave(seeded(1, Duration::from_secs(10)));
 
-    let mut batches = (storage.list_files(server.url("soak-*")).shuffle(16, 1))
+    let mut batches = (storage.list_files("s3://bucket/soak-*").shuffle(16, 1))
         .interleave(4, tfrecord::read)
         .try_par_map(Auto, |record| match str::from_utf8(&record)?.trim().parse::<i64>()? {
             n if n % 1000 == 0 => Err("planted".into()),
