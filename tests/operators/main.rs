@@ -16,6 +16,7 @@ mod ranks;
 mod resume;
 mod shape;
 mod stats;
+mod stored;
 mod tasks;
 mod uniformity;
 
