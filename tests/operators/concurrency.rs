@@ -49,8 +49,9 @@ async fn buffers_fill_behind_a_stalled_consumer_and_keep_their_bounds() {
     let stages: [(Stage, usize, usize); 6] = [
         (|d| d.prefetch(5), 5, 5),
         (|d| d.prefetch(Auto), 4, 8),
-        (|d| d.par_map(2, |x| x), 4, 8),
-        (|d| d.par_map(Auto, |x| x), 2, 4 * cores),
+        // A map is fed only while it is polled, and its first result may come before it is full.
+        (|d| d.par_map(2, |x| x), 0, 8),
+        (|d| d.par_map(Auto, |x| x), 0, 4 * cores),
         (|d| d.map_async(3, |x| async move { ok(x) }), 5, 6),
         (|d| d.map_async(Auto, |x| async move { ok(x) }), 8, 16),
     ];
@@ -155,7 +156,11 @@ async fn an_unordered_interleave_takes_what_is_ready() {
 async fn work_goes_on_while_the_consumer_is_busy() {
     let done = Arc::new(AtomicUsize::new(0));
     let counter = done.clone();
-    let mut mapped = Dataset::range(0..4).par_map(1, move |_| counter.fetch_add(1, SeqCst));
-    mapped.next().await;
+    let ((source, pulls), (open, slow)) = (counted(), gate(0));
+    let mut mapped = source.par_map(1, move |x| (slow(x), counter.fetch_add(1, SeqCst)));
+    while pulls() < 4 {
+        assert!(futures::poll!(mapped.next()).is_pending());
+    }
+    drop(open);
     until("the queued elements are mapped", || done.load(SeqCst) == 4).await;
 }
