@@ -55,6 +55,11 @@ impl Workers {
         lock(&self.0.queue).limit = limit;
     }
 
+    /// Whether any job is waiting for a thread.
+    pub(crate) fn has_queued(&self) -> bool {
+        !lock(&self.0.queue).jobs.is_empty()
+    }
+
     /// Queues a job, which must catch its own panics.
     pub(crate) fn submit(&self, job: impl FnOnce() + Send + 'static) -> Result<()> {
         task::runtime()?;

@@ -12,7 +12,7 @@ use std::{
     time::Duration,
 };
 
-use crate::engine::{Context, Meter, Workers};
+use crate::engine::{Context, Meter, Workers, cores};
 
 /// A block from the page cache takes a twentieth of this.
 const SLOW_READ: Duration = Duration::from_millis(1);
@@ -23,7 +23,6 @@ const MOST_EXTRA_THREADS: usize = 16;
 
 pub(super) struct Pool {
     workers: Workers,
-    waiting: Arc<AtomicUsize>,
     score: AtomicUsize,
 }
 
@@ -31,24 +30,18 @@ impl Pool {
     pub(super) fn of(cx: &Context) -> Arc<Self> {
         let new = || {
             let workers = Workers::new(threads(0), Meter::new(&cx.node));
-            Arc::new(Self { workers, waiting: Arc::default(), score: AtomicUsize::new(0) })
+            Arc::new(Self { workers, score: AtomicUsize::new(0) })
         };
         cx.shared::<OnceLock<Arc<Self>>>().get_or_init(new).clone()
     }
 
     /// A job that cannot run is dropped, which is how its owner finds out.
     pub(super) fn submit(&self, job: impl FnOnce() + Send + 'static) {
-        let waiting = self.waiting.clone();
-        waiting.fetch_add(1, Relaxed);
-        let counted = move || {
-            waiting.fetch_sub(1, Relaxed);
-            job();
-        };
-        self.workers.submit(counted).ok();
+        self.workers.submit(job).ok();
     }
 
     pub(super) fn has_waiting(&self) -> bool {
-        self.waiting.load(Relaxed) > 0
+        self.workers.has_queued()
     }
 
     /// Takes note of how long a thread was in a read. A lost update only delays a change.
@@ -70,9 +63,7 @@ fn next_score(score: usize, read: Duration) -> usize {
 }
 
 fn threads(score: usize) -> usize {
-    static CORES: OnceLock<usize> = OnceLock::new();
-    let cores = CORES.get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from));
-    cores + score / SCORE_PER_THREAD
+    cores() + score / SCORE_PER_THREAD
 }
 
 #[cfg(test)]
