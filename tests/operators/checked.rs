@@ -5,7 +5,7 @@ use std::cell::Cell;
 use futures::stream;
 use tensorfeed::{Choices, Window, ok, prelude::*};
 
-use crate::checker::check;
+use crate::checker::{check, check_needing_random_access};
 
 fn inner(x: i64) -> Dataset<i64> {
     Dataset::range(10 * x..10 * x + x % 4)
@@ -24,6 +24,16 @@ async fn cache_on_disk() {
             .repeat(2)
     })
     .await;
+}
+
+#[tokio::test]
+async fn global_shuffle() {
+    check_needing_random_access(|d| d.skip(1).global_shuffle(1).take(11).shard(2, 0)).await;
+}
+
+#[tokio::test]
+async fn global_shuffle_of_pairs() {
+    check_needing_random_access(|d| d.zip(Dataset::range(5..16)).global_shuffle(1)).await;
 }
 
 macro_rules! checked {
@@ -54,8 +64,6 @@ checked! {
     shuffle: |d| d.shuffle(4, 1);
     shuffle_one: |d| d.shuffle(1, 1);
     shuffle_all: |d| d.shuffle(usize::MAX, 1);
-    global_shuffle: |d| d.skip(1).global_shuffle(1).take(11).shard(2, 0);
-    global_shuffle_of_pairs: |d| d.zip(Dataset::range(5..16)).global_shuffle(1);
     with_rng: |d| d.with_rng(1).map(|(x, mut rng)| (x, rng.next_u64()));
     par_map: |d| d.par_map(2, |x| x + 1);
     try_par_map: |d| d.try_par_map(Auto, |x| if x == 5 { Err("bad") } else { Ok(x) });

@@ -1,6 +1,7 @@
 //! What runs at the same time, and how much is held.
 
 use std::{
+    ops::RangeBounds,
     sync::{
         Arc, Barrier, Mutex,
         atomic::{AtomicUsize, Ordering::SeqCst},
@@ -30,12 +31,14 @@ async fn settle() {
     sleep(Duration::from_secs(1)).await;
 }
 
-/// A closure that blocks on `held` until the sender is dropped.
-fn gate(held: i64) -> (mpsc::Sender<()>, impl Fn(i64) -> i64 + Send + Sync) {
+/// A closure that blocks on the numbers in `held` until the sender is dropped.
+fn gate(
+    held: impl RangeBounds<i64> + Send + Sync,
+) -> (mpsc::Sender<()>, impl Fn(i64) -> i64 + Send + Sync) {
     let (sender, receiver) = mpsc::channel();
     let receiver = Mutex::new(receiver);
     (sender, move |x| {
-        if x == held {
+        if held.contains(&x) {
             let _ = receiver.lock().unwrap().recv();
         }
         x
@@ -45,13 +48,9 @@ fn gate(held: i64) -> (mpsc::Sender<()>, impl Fn(i64) -> i64 + Send + Sync) {
 #[tokio::test(start_paused = true)]
 async fn buffers_fill_behind_a_stalled_consumer_and_keep_their_bounds() {
     type Stage = fn(Dataset<i64>) -> Dataset<i64>;
-    let cores = std::thread::available_parallelism().unwrap().get();
-    let stages: [(Stage, usize, usize); 6] = [
+    let stages: [(Stage, usize, usize); 4] = [
         (|d| d.prefetch(5), 5, 5),
         (|d| d.prefetch(Auto), 4, 8),
-        // A map is fed only while it is polled, and its first result may come before it is full.
-        (|d| d.par_map(2, |x| x), 0, 8),
-        (|d| d.par_map(Auto, |x| x), 0, 4 * cores),
         (|d| d.map_async(3, |x| async move { ok(x) }), 5, 6),
         (|d| d.map_async(Auto, |x| async move { ok(x) }), 8, 16),
     ];
@@ -63,9 +62,48 @@ async fn buffers_fill_behind_a_stalled_consumer_and_keep_their_bounds() {
         dataset.next().await;
         settle().await;
         let held = pulls() - 1;
-        // A worker that is quicker than the first poll can earn the window a doubling.
-        let most = if dataset.stats().root().name() == "par_map" { most * 4 } else { most };
         assert!((least..=most).contains(&held), "{held} held by {dataset:?}");
+    }
+}
+
+/// A map is fed only while it is polled. No result is ready, so none of these polls yields one.
+async fn poll_in_vain(mapped: &mut Dataset<i64>) {
+    for _ in 0..1_000 {
+        assert!(futures::poll!(mapped.next()).is_pending());
+        tokio::task::yield_now().await;
+    }
+}
+
+#[tokio::test]
+async fn a_parallel_map_starts_with_four_items_a_thread() {
+    let cores = std::thread::available_parallelism().unwrap().get();
+    for (parallel, threads) in [(Parallel::from(2), 2), (Parallel::from(Auto), cores)] {
+        let ((source, pulls), (_closed, blocked)) = (counted(), gate(..));
+        let mut mapped = source.par_map(parallel, blocked);
+        tokio::task::yield_now().await;
+        assert_eq!(pulls(), 0, "before the first poll");
+        poll_in_vain(&mut mapped).await;
+        assert_eq!(pulls(), 4 * threads, "held by {mapped:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_parallel_map_keeps_to_four_items_a_thread_behind_a_slow_consumer() {
+    let ((source, pulls), begun) = (counted(), Arc::new(AtomicUsize::new(0)));
+    let (opens, gates): (Vec<_>, Vec<_>) = (0..20).map(|x| gate(x..=x)).unzip();
+    let (counter, (_closed, rest)) = (begun.clone(), gate(20..));
+    let mut mapped = source.par_map(2, move |x| {
+        counter.fetch_add(1, SeqCst);
+        gates.iter().fold(rest(x), |x, gate| gate(x))
+    });
+    poll_in_vain(&mut mapped).await;
+    for (index, open) in opens.into_iter().enumerate() {
+        drop(open);
+        // The consumer asks only for a result that is there, because waiting may earn more room.
+        until("the worker takes another element", || begun.load(SeqCst) == index + 3).await;
+        assert_eq!(mapped.try_next().await.unwrap(), Some(index as i64));
+        let held = pulls() - (index + 1);
+        assert!(held <= 8, "{held} held after element {index}");
     }
 }
 
@@ -86,7 +124,7 @@ async fn a_parallel_map_uses_all_its_threads_and_no_more_states() {
 
 #[tokio::test]
 async fn a_slow_element_holds_back_none_before_it_and_bounds_those_behind() {
-    let ((source, pulls), (open, slow)) = (counted(), gate(20_000));
+    let ((source, pulls), (open, slow)) = (counted(), gate(20_000..20_001));
     let mut mapped = source.par_map(2, slow);
     for expected in 0..20_000 {
         assert_eq!(mapped.try_next().await.unwrap(), Some(expected));
@@ -101,7 +139,7 @@ async fn a_slow_element_holds_back_none_before_it_and_bounds_those_behind() {
 
 #[tokio::test]
 async fn an_unordered_map_passes_a_slow_element() {
-    let (open, slow) = gate(0);
+    let (open, slow) = gate(0..1);
     let mut mapped = Dataset::range(0..50).par_map(Parallel::new(2).unordered(), slow);
     for expected in 1..50 {
         assert_eq!(mapped.try_next().await.unwrap(), Some(expected));
@@ -156,7 +194,7 @@ async fn an_unordered_interleave_takes_what_is_ready() {
 async fn work_goes_on_while_the_consumer_is_busy() {
     let done = Arc::new(AtomicUsize::new(0));
     let counter = done.clone();
-    let ((source, pulls), (open, slow)) = (counted(), gate(0));
+    let ((source, pulls), (open, slow)) = (counted(), gate(0..1));
     let mut mapped = source.par_map(1, move |x| (slow(x), counter.fetch_add(1, SeqCst)));
     while pulls() < 4 {
         assert!(futures::poll!(mapped.next()).is_pending());

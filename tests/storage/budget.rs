@@ -1,12 +1,18 @@
 //! How far ahead remote files are read.
 
+use std::time::Duration;
+
 use futures::FutureExt;
 use tensorfeed::{files, prelude::*, tfrecord};
+use tokio::{runtime::Runtime, time::timeout};
 
 use crate::{
     assert_yields, framed, records,
     server::{FOREVER, Fault, Request, Server},
 };
+
+/// A deadline that only turns a hang into a failure.
+const HANG: Duration = Duration::from_secs(60);
 
 async fn serving(files: usize, count: usize) -> Server {
     let (server, content) = (Server::start(), framed(&records(1, count)).await);
@@ -97,20 +103,35 @@ async fn the_next_epoch_opens_before_this_one_ends() {
     }
 }
 
-#[tokio::test]
-async fn dropping_a_pipeline_ends_its_requests() {
-    let server = serving(4, 100).await;
-    let storage = server.storage();
-    let mut dataset = storage.list_files("s3://bucket/*").interleave(4, tfrecord::read);
-    server.misbehave(|request| match &request.range {
-        Some(range) if range.start > 0 => Fault::Stall(FOREVER),
-        _ => Fault::None,
+#[test]
+fn dropping_a_pipeline_ends_its_requests() {
+    // The server has a runtime of its own and stays up, so only the client can end a request.
+    let (servers, client) = (Runtime::new().unwrap(), Runtime::new().unwrap());
+    let server = servers.block_on(serving(4, 100));
+    let is_late = |request: &Request| request.range.as_ref().is_some_and(|range| range.start > 0);
+    server.misbehave(move |request| match is_late(request) {
+        true => Fault::Stall(FOREVER),
+        false => Fault::None,
     });
-    dataset.try_next().await.unwrap();
-    drop((dataset, storage, server));
-    while tokio::runtime::Handle::current().metrics().num_alive_tasks() > 0 {
-        tokio::task::yield_now().await;
-    }
+    let tasks = || client.metrics().num_alive_tasks();
+    client.block_on(async {
+        let mut dataset =
+            server.storage().list_files("s3://bucket/*").interleave(4, tfrecord::read);
+        let stalling = async {
+            dataset.try_next().await.unwrap();
+            server.until(|log| log.iter().any(is_late)).await;
+        };
+        timeout(HANG, stalling).await.expect("a request stalls");
+        assert!(tasks() > 0, "the open requests are tasks of this runtime");
+
+        drop(dataset);
+        let ending = async {
+            while tasks() > 0 {
+                tokio::task::yield_now().await;
+            }
+        };
+        assert!(timeout(HANG, ending).await.is_ok(), "{} tasks outlive the pipeline", tasks());
+    });
 }
 
 #[tokio::test]

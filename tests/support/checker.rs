@@ -31,28 +31,47 @@ pub(crate) async fn run<T: Debug>(items: impl Stream<Item = Result<T, Error>>) -
 /// Runs the ordered, finite pipeline that `build` makes of the numbers 0 to 12: with `Pending`
 /// injected, with an error and a drop at each position, and with a resume and a clone at each step.
 pub(crate) async fn check<T: Debug + Send + 'static>(build: impl Fn(Dataset<i64>) -> Dataset<T>) {
+    let expected = check_on_range(&build).await;
+    assert_eq!(run(build(sequential())).await, expected, "without random access");
+    assert_eq!(run(build(hesitant(Arc::default()))).await, expected, "with Pending injected");
+    check_cancelling(build(hesitant(Arc::default())), &expected).await;
+    for position in 0..LEN {
+        for kind in [ErrorKind::BadElement, ErrorKind::DamagedFile] {
+            check_resumes(|| build(failing(position, kind, Arc::default()))).await;
+        }
+        check_fatal(&build, position, &expected).await;
+    }
+    check_drops(&build, expected.len()).await;
+}
+
+/// As [`check`], for a pipeline that needs random access. The sources that inject faults have none,
+/// so it runs on a range alone, and must refuse any other input.
+#[allow(dead_code, reason = "not every test target has such an operator")]
+pub(crate) async fn check_needing_random_access<T: Debug + Send + 'static>(
+    build: impl Fn(Dataset<i64>) -> Dataset<T>,
+) {
+    check_on_range(&build).await;
+    let refusal = [Err(ErrorKind::InvalidInput)];
+    assert_eq!(run(build(sequential())).await, refusal, "without random access");
+}
+
+/// Returns the items of the unbroken run.
+async fn check_on_range<T: Debug + Send + 'static>(
+    build: impl Fn(Dataset<i64>) -> Dataset<T>,
+) -> Vec<Seen> {
     let plain = || build(Dataset::range(0..LEN));
     let expected = run(plain()).await;
+    // A refusal is the same in every run, so it would pass each comparison.
+    assert!(!expected.contains(&Err(ErrorKind::InvalidInput)), "refused: {:?}", plain());
     check_counts(plain(), &expected).await;
     check_resumes(plain).await;
     check_resumes(|| plain().epoch(3)).await;
     check_resumes(|| build(Dataset::range(0..0))).await;
     assert_eq!(run(plain().prefetch(64)).await, expected, "read in blocks");
-
-    if run(build(sequential())).await != [Err(ErrorKind::InvalidInput)] {
-        assert_eq!(run(build(hesitant(Arc::default()))).await, expected, "with Pending injected");
-        check_cancelling(build(hesitant(Arc::default())), &expected).await;
-        for position in 0..LEN {
-            for kind in [ErrorKind::BadElement, ErrorKind::DamagedFile] {
-                check_resumes(|| build(failing(position, kind, Arc::default()))).await;
-            }
-            check_fatal(&build, position, &expected).await;
-        }
-        check_drops(&build, expected.len()).await;
-    }
+    expected
 }
 
-/// The numbers, without random access. An operator that needs it is checked on a range alone.
+/// The numbers, without random access.
 fn sequential() -> Dataset<i64> {
     Dataset::range(0..LEN).map(|x| x)
 }
