@@ -11,7 +11,6 @@ mod lanes;
 mod log;
 mod logs;
 mod order;
-mod random_pipelines;
 mod ranks;
 mod resume;
 mod shape;

@@ -1,0 +1,266 @@
+//! Makes a dataset of a pipeline's description.
+
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    path::{Path, PathBuf},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
+};
+
+use tensorfeed::{Buckets, Choices, Packing, Window, ok, prelude::*, storage::File, tfrecord};
+
+use crate::{
+    case::{Join, List, Pick, Pipeline, Sharing, Source, Stage, Turns},
+    corpus::Corpus,
+    formats::{Format, number},
+};
+
+#[derive(Clone)]
+pub(crate) struct Builder {
+    corpus: Corpus,
+    caches: PathBuf,
+    hides_random_access: bool,
+    may_refuse: Arc<AtomicBool>,
+    /// The element for which an inner dataset is built, or else 0.
+    element: i64,
+    /// Differs for each place in the pipeline and each inner dataset. A disk cache cannot see
+    /// closures, so this is its version.
+    place: u64,
+}
+
+impl Builder {
+    pub(crate) fn new(corpus: &Corpus, caches: &Path) -> Self {
+        Self {
+            corpus: corpus.clone(),
+            caches: caches.to_owned(),
+            hides_random_access: false,
+            may_refuse: Arc::default(),
+            element: 0,
+            place: 0,
+        }
+    }
+
+    /// Builds the same pipelines, except that every source is read in order.
+    pub(crate) fn without_random_access(self) -> Self {
+        Self { hides_random_access: true, ..self }
+    }
+
+    /// Whether a stage has been built whose documentation lets it end the pass on some inputs.
+    pub(crate) fn may_refuse(&self) -> bool {
+        self.may_refuse.load(SeqCst)
+    }
+
+    pub(crate) fn pipeline(&self, pipeline: &Pipeline) -> Dataset<i64> {
+        self.stages(self.source(&pipeline.source), &pipeline.stages)
+    }
+
+    /// The pipeline of each lane. They all read clones of one source, as those of one rank do.
+    pub(crate) fn lanes(&self, pipeline: &Pipeline, sharing: Sharing) -> Vec<Dataset<i64>> {
+        let lanes = 0..sharing.lanes;
+        let shares: Vec<_> = match &pipeline.source {
+            Source::Files { format, list, order, turns, inner } if sharing.by_file => {
+                let files = self.files(*format, list, order);
+                let share = |lane| self.picks(files.clone(), &[Pick::Shard(sharing.lanes, lane)]);
+                self.allow_refusal();
+                lanes.map(|lane| self.read_each(share(lane), *format, *turns, inner)).collect()
+            }
+            source => {
+                let whole = self.source(source);
+                lanes.map(|lane| whole.clone().shard(sharing.lanes, lane)).collect()
+            }
+        };
+        shares.into_iter().map(|share| self.stages(share, &pipeline.stages)).collect()
+    }
+
+    fn source(&self, source: &Source) -> Dataset<i64> {
+        match source {
+            Source::Range(most) => {
+                let len = (*most as i64 + self.element) % (*most as i64 + 1);
+                self.opened(Dataset::range(self.element..self.element + len))
+            }
+            Source::Read(format, name) => {
+                self.opened(format.read(self.corpus.path(*format, *name)))
+            }
+            Source::Files { format, list, order, turns, inner } => {
+                self.read_each(self.files(*format, list, order), *format, *turns, inner)
+            }
+            Source::Indexed(list, picks) => self.picks(self.indexed(list), picks).map(number),
+            Source::IndexedZip(list, right, picks) => {
+                let pairs = self.indexed(list).zip(self.at("right").pipeline(right));
+                self.picks(pairs, picks).map(|(record, y)| digest([number(record), y]))
+            }
+            Source::Zip(left, right, picks) => {
+                let pairs = self.at("left").pipeline(left).zip(self.at("right").pipeline(right));
+                self.picks(pairs, picks).map(|(x, y)| digest([x, y]))
+            }
+        }
+    }
+
+    fn opened<T: Send + 'static>(&self, source: Dataset<T>) -> Dataset<T> {
+        if self.hides_random_access { source.filter(|_| true) } else { source }
+    }
+
+    fn files(&self, format: Format, list: &List, order: &[Pick]) -> Dataset<File> {
+        if order.iter().any(|pick| matches!(pick, Pick::Shard(..))) {
+            self.allow_refusal();
+        }
+        let files = match list {
+            List::ListFiles(pattern) => {
+                Dataset::list_files(self.corpus.folder(format).join(pattern))
+            }
+            List::FromFiles(names) => {
+                Dataset::from_files(names.iter().map(|name| self.corpus.path(format, *name)))
+            }
+        };
+        self.picks(files, order)
+    }
+
+    fn indexed(&self, list: &List) -> Dataset<bytes::Bytes> {
+        self.opened(tfrecord::indexed(self.files(Format::TfRecord, list, &[])))
+    }
+
+    fn read_each(
+        &self,
+        files: Dataset<File>,
+        format: Format,
+        turns: Turns,
+        inner: &[Stage],
+    ) -> Dataset<i64> {
+        let (builder, inner) = (self.clone(), inner.to_vec());
+        files.interleave(Interleave::cycle(turns.cycle).block(turns.block), move |file| {
+            builder.at(file.name()).stages(builder.opened(format.read(file)), &inner)
+        })
+    }
+
+    fn picks<T: Send + 'static>(&self, input: Dataset<T>, picks: &[Pick]) -> Dataset<T> {
+        picks.iter().fold(input, |input, pick| match *pick {
+            Pick::Skip(count) => input.skip(count),
+            Pick::Take(count) => input.take(count),
+            Pick::Shard(count, index) => input.shard(count, index),
+            Pick::GlobalShuffle(seed) => {
+                self.allow_refusal();
+                input.global_shuffle(seed)
+            }
+        })
+    }
+
+    fn stages(&self, source: Dataset<i64>, stages: &[Stage]) -> Dataset<i64> {
+        let numbered = stages.iter().enumerate();
+        numbered.fold(source, |input, (index, stage)| self.at(index).stage(input, stage))
+    }
+
+    fn stage(&self, input: Dataset<i64>, stage: &Stage) -> Dataset<i64> {
+        let failing = |one_in| move |x| if x % one_in == 1 { Err("planted") } else { Ok(x) };
+        let masked = |(x, is_real)| digest([x, i64::from(is_real)]);
+        let sequence = |x: i64| vec![x; x as usize % 4];
+        if let Stage::TakePadTo { .. } | Stage::ShardPadToEven(..) | Stage::ShardDropToEven(..) =
+            stage
+        {
+            self.allow_refusal();
+        }
+        match *stage {
+            Stage::IgnoreErrors => input.ignore_errors(),
+            Stage::Prefetch(depth) => input.prefetch(depth),
+            Stage::Shuffle { buffer, seed } => input.shuffle(buffer, seed),
+            Stage::Pick(pick) => self.picks(input, &[pick]),
+            Stage::Filter { drops_one_in } => input.filter(move |x| x % drops_one_in != 0),
+            Stage::TryMap { fails_one_in } => input.try_map(failing(fails_one_in)),
+            Stage::TryParMap { threads, fails_one_in } => {
+                input.try_par_map(threads, failing(fails_one_in))
+            }
+            Stage::MapAsync(futures) => input.map_async(futures, |x| async move { ok(x + 1) }),
+            Stage::WithRng(seed) => {
+                input.with_rng(seed).map(|(x, mut rng)| x + rng.below(9) as i64)
+            }
+            Stage::Scan => input.scan(0, |sum, x| std::mem::replace(sum, digest([*sum, x]))),
+            Stage::Unique => input.unique(),
+            Stage::Batch(size) => input.batch(size).map(digest),
+            Stage::ShuffleChunks { size, buffer } => {
+                input.chunks(size).shuffle(buffer, 1).unbatch()
+            }
+            Stage::Window { size, shift } => {
+                input.window(Window::new(size).shift(shift)).map(digest)
+            }
+            Stage::GroupByWindow { size, keys } => {
+                input.group_by_window(size, move |x| x % keys).map(|(_, group)| digest(group))
+            }
+            Stage::Buckets(size) => {
+                let buckets = Buckets::new([2, 3], [size, 2, size + 1]);
+                input.map(sequence).bucket_by_sequence_length(buckets, Vec::len).map(digest)
+            }
+            Stage::Pack(length) => {
+                let rows = input.map(sequence).pack(Packing::concatenated(length));
+                rows.map(|row| digest(format!("{row:?}").bytes().map(i64::from)))
+            }
+            Stage::Repeat(count) => input.repeat(count),
+            Stage::RepeatForeverTake(count) => input.repeat_forever().take(count),
+            Stage::Epoch(epoch) => input.epoch(epoch),
+            Stage::Split(seed) => input.split(0.7, seed).0,
+            Stage::Cache => input.cache(),
+            Stage::CacheOnDisk => input.cache_on_disk(&self.caches, &self.place.to_string()),
+            Stage::TakePadTo { take, filler } => input.take(take).pad_to(take + filler).map(masked),
+            Stage::ShardPadToEven(count, index) => {
+                input.shard(count, index).pad_to_even().map(masked)
+            }
+            Stage::ShardDropToEven(count, index) => input.shard(count, index).drop_to_even(),
+            Stage::FlatMap(ref inner) => input.flat_map(self.inner(inner)),
+            Stage::Interleave(Turns { cycle, block }, ref inner) => {
+                input.interleave(Interleave::cycle(cycle).block(block), self.inner(inner))
+            }
+            Stage::Join { by, ref others, place } => {
+                let build = |(index, other)| self.at(index).pipeline(other);
+                let mut all: Vec<_> = others.iter().enumerate().map(build).collect();
+                all.insert(place.min(others.len()), input);
+                join(by, all)
+            }
+            Stage::Branches(by) => {
+                join(by, vec![input.clone().filter(|x| x % 2 == 0), input.filter(|x| x % 2 == 1)])
+            }
+        }
+    }
+
+    fn inner(&self, pipeline: &Pipeline) -> impl Fn(i64) -> Dataset<i64> + use<> {
+        let (builder, pipeline) = (self.clone(), pipeline.clone());
+        move |element| {
+            let inner = Self { element, ..builder.at(element) }.pipeline(&pipeline);
+            // Inner datasets that read one file would otherwise pass for each other.
+            inner.map(move |x| digest([element, x]))
+        }
+    }
+
+    fn at(&self, step: impl Hash) -> Self {
+        let mut hasher = DefaultHasher::new();
+        (self.place, step).hash(&mut hasher);
+        Self { place: hasher.finish(), ..self.clone() }
+    }
+
+    fn allow_refusal(&self) {
+        self.may_refuse.store(true, SeqCst);
+    }
+}
+
+fn join(by: Join, datasets: Vec<Dataset<i64>>) -> Dataset<i64> {
+    let count = datasets.len();
+    match by {
+        Join::Chain => datasets.into_iter().reduce(|all, next| all.chain(next)).unwrap(),
+        Join::Zip => tensorfeed::zip(datasets).map(digest),
+        Join::Sample { seed } => {
+            Dataset::sample_from_datasets(datasets.into_iter().zip([2.0, 1.0].repeat(count)), seed)
+        }
+        Join::Choose { stop_on_empty } => {
+            let indexes =
+                Dataset::range(0..60).map(move |pick| (pick * pick / 3 + 1) as usize % count);
+            Dataset::choose_from_datasets(
+                datasets,
+                Choices::new(indexes).stop_on_empty(stop_on_empty),
+            )
+        }
+    }
+}
+
+/// One small number that depends on each of `numbers` and on their order.
+fn digest(numbers: impl IntoIterator<Item = i64>) -> i64 {
+    numbers.into_iter().fold(1, |sum, x| (sum * 31 + x) % 1_000_003)
+}
