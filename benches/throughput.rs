@@ -15,7 +15,7 @@ use tensorfeed::BoxError;
 async fn main() -> Result<(), BoxError> {
     let [name, root] = &process::arguments()[..] else {
         eprintln!(
-            "nothing measured: give clicks, vectors, tokens, table or images, and the data's folder"
+            "nothing measured: give clicks, vectors, tokens, table, images or parquet, and the data's folder"
         );
         return Ok(());
     };

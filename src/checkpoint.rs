@@ -123,12 +123,13 @@ impl<T: Send + 'static> Dataset<T> {
     /// # Ok(()) });
     /// ```
     pub fn with_checkpoints(mut self) -> Dataset<(T, Checkpoint)> {
+        let resources = self.plan.node.resources.clone();
         let pairs = async_stream::stream! {
             while let Some(item) = self.next().await {
                 yield item.and_then(|element| Ok((element, self.checkpoint()?)));
             }
         };
-        pairs.into_dataset()
+        resources.iter().fold(pairs.into_dataset(), Dataset::within)
     }
 
     /// `position` is the present one or the one before.

@@ -5,16 +5,17 @@ use std::{
     fmt,
     pin::Pin,
     sync::{Arc, Mutex, OnceLock, PoisonError},
-    task::{Context as TaskContext, Poll, ready},
+    task::{Context, Poll, ready},
 };
 
 use futures::{Stream, StreamExt, stream::FusedStream};
 
 use crate::{
-    Cardinality, Error, Result,
-    engine::{Context, Meter, Plan, Root, Saved, Track},
-    error::Replay,
-    ops::continued::{Begun, continued},
+    Error, Result,
+    engine::{
+        Begun, Cardinality, Executor, Meter, Pipeline, Plan, Resources, ResumeLog, Root, Saved,
+        StageContext, continued, replay,
+    },
 };
 
 /// A stream of training data that remembers how it was made, so that it can be read again.
@@ -41,8 +42,9 @@ pub struct Dataset<T> {
     pub(crate) plan: Plan<T>,
     pub(crate) place: Place,
     meter: OnceLock<Arc<Meter>>,
+    pub(crate) pipeline: OnceLock<Arc<Pipeline>>,
     /// Set once the pass has begun, here or before a clone or a checkpoint.
-    track: Option<Result<Arc<Track>>>,
+    log: Option<Result<Arc<ResumeLog>>>,
     /// Never locked: the mutex only makes the dataset `Sync`.
     running: Mutex<Option<Box<Root<T>>>>,
     ended: bool,
@@ -123,16 +125,17 @@ impl<T: Send + 'static> Dataset<T> {
     /// # Errors
     /// If the files cannot be listed or an index cannot be read.
     pub async fn load_cardinality(&self) -> Result<Cardinality> {
-        self.plan.node.load().await?;
+        self.plan.node.load().await??;
         Ok(self.cardinality())
     }
 
     pub(crate) fn from_plan(plan: Plan<T>) -> Self {
         Self {
-            plan,
+            plan: plan.within_depth(),
             place: Place::default(),
             meter: OnceLock::new(),
-            track: None,
+            pipeline: OnceLock::new(),
+            log: None,
             running: Mutex::new(None),
             ended: false,
         }
@@ -162,12 +165,12 @@ impl<T: Send + 'static> Dataset<T> {
         let Some(saved) = saved else { return plan };
         let running = self.running.into_inner().unwrap_or_else(PoisonError::into_inner);
         let input = running.and_then(|running| running.into_input());
-        let live = input.zip(self.track.and_then(Result::ok)).zip(self.meter.into_inner());
+        let live = input.zip(self.log.and_then(Result::ok)).zip(self.meter.into_inner());
         let begun = Begun {
             epoch: if pinned.is_some() { epoch } else { place.epoch },
             position: place.position,
             saved,
-            live: Mutex::new(live.map(|((input, track), meter)| (input, track, meter))),
+            live: Mutex::new(live.map(|((input, log), meter)| (input, log, meter))),
         };
         continued(plan, begun)
     }
@@ -179,7 +182,7 @@ impl<T: Send + 'static> Dataset<T> {
 
     /// What is needed to go on from here, or `None` if the pass has not begun.
     fn saved(&self) -> Option<Result<Saved>> {
-        (self.track.is_some()).then(|| self.save(self.place.position))
+        (self.log.is_some()).then(|| self.save(self.place.position))
     }
 
     /// `position` is the present one or the one before.
@@ -191,10 +194,10 @@ impl<T: Send + 'static> Dataset<T> {
             ));
         }
         if let Some(stage) = self.plan.node.unordered {
-            return Err(Track::unordered(stage));
+            return Err(ResumeLog::unordered(stage));
         }
-        match &self.track {
-            Some(track) => track.as_ref().map_err(Error::clone)?.save(position),
+        match &self.log {
+            Some(log) => log.as_ref().map_err(Error::clone)?.save(position),
             None => Ok(Saved::default()),
         }
     }
@@ -204,38 +207,39 @@ impl<T: Send + 'static> Dataset<T> {
         Self {
             place,
             meter: OnceLock::from(self.meter().clone()),
-            track: saved.map(|saved| Ok(Track::restore(&saved?))),
+            pipeline: OnceLock::from(self.pipeline().clone()),
+            log: saved.map(|saved| Ok(ResumeLog::restore(&saved?))),
             ..Self::from_plan(self.plan.clone())
         }
     }
 
     /// A copy at `position`, which is the present one or the one before.
     pub(crate) fn rewound(&self, position: u64) -> Self {
-        let saved = self.track.is_some().then(|| self.save(position));
+        let saved = self.log.is_some().then(|| self.save(position));
         self.at(Place { position, ..self.place }, saved)
     }
 
-    /// The same dataset, opened from now on through a plan with the same stages.
-    #[cfg(feature = "progress")]
-    pub(crate) fn with_plan(self, plan: Plan<T>) -> Self {
-        Self { plan, ..self }
+    /// The same dataset, whose later passes and stages run within `resources`.
+    pub(crate) fn within(mut self, resources: &Resources) -> Self {
+        Arc::make_mut(&mut self.plan.node).resources = Some(resources.clone());
+        Self { pipeline: OnceLock::new(), ..self }
     }
 
     pub(crate) fn meter(&self) -> &Arc<Meter> {
-        self.meter.get_or_init(|| Meter::new(&self.plan.node))
+        self.meter.get_or_init(|| self.plan.node.new_meter())
+    }
+
+    pub(crate) fn pipeline(&self) -> &Arc<Pipeline> {
+        self.pipeline.get_or_init(|| Pipeline::new(self.plan.node.resources.as_ref()))
     }
 
     #[cold]
     fn open(&mut self) -> Result<Box<Root<T>>> {
-        let track = self.track.get_or_insert_with(|| Ok(Arc::default())).clone()?;
-        let mut cx = Context::root(
-            self.plan.node.clone(),
-            track,
-            self.meter().clone(),
-            self.place.data_epoch(),
-        );
-        cx.lane = self.place.lane;
-        Ok(Box::new(Root::open(&cx, &self.plan, self.place.position)))
+        let log = self.log.get_or_insert_with(|| Ok(Arc::default())).clone()?;
+        let exec = Executor::new(self.pipeline().clone(), self.meter().clone());
+        let mut stage = StageContext::root(self.plan.node.clone(), log, exec);
+        (stage.epoch, stage.lane) = (self.place.data_epoch(), self.place.lane);
+        Ok(Box::new(Root::open(&stage, &self.plan, self.place.position)))
     }
 
     fn running(&mut self) -> &mut Option<Box<Root<T>>> {
@@ -243,7 +247,7 @@ impl<T: Send + 'static> Dataset<T> {
     }
 
     /// Returns false at the end.
-    fn poll_more(&mut self, cx: &mut TaskContext<'_>) -> Poll<Result<bool>> {
+    fn poll_more(&mut self, cx: &mut Context<'_>) -> Poll<Result<bool>> {
         // A panic drops the stages, so a caller that catches it cannot poll them half updated.
         let mut running = match self.running().take() {
             Some(running) => running,
@@ -262,14 +266,15 @@ impl<T: Send + 'static> Stream for Dataset<T> {
     type Item = Result<T>;
 
     #[inline]
-    fn poll_next(self: Pin<&mut Self>, cx: &mut TaskContext<'_>) -> Poll<Option<Result<T>>> {
+    fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<T>>> {
         let this = self.get_mut();
         loop {
             if let Some(item) = this.running().as_mut().and_then(|running| running.pop()) {
                 this.place.position += 1;
-                match item {
-                    Err(error) if error.replay() == Replay::Skipped => continue,
-                    item => return Poll::Ready(Some(item)),
+                match item.map_err(replay::reveal) {
+                    Err(None) => continue,
+                    Err(Some(error)) => return Poll::Ready(Some(Err(error))),
+                    Ok(element) => return Poll::Ready(Some(Ok(element))),
                 }
             }
             let more = if this.ended { Ok(false) } else { ready!(this.poll_more(cx)) };
@@ -286,7 +291,7 @@ impl<T: Send + 'static> Stream for Dataset<T> {
         match node.cardinality() {
             _ if self.ended => (0, Some(0)),
             Cardinality::Exact(count)
-                if !node.fallible && !node.background && !matches!(self.track, Some(Err(_))) =>
+                if !node.fallible && !node.background && !matches!(self.log, Some(Err(_))) =>
             {
                 let left = usize::try_from(count.saturating_sub(self.place.position));
                 (left.unwrap_or(usize::MAX), left.ok())

@@ -79,18 +79,6 @@ struct Details {
     offset: Option<u64>,
     /// Whether a stage of the pipeline that it is in has counted it.
     claimed: bool,
-    replay: Replay,
-}
-
-/// How an error relates to the run that a checkpoint was taken from.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Replay {
-    /// It happened in that run too, or lies beyond it.
-    Consistent,
-    /// The element was good in that run, so later positions count it as good.
-    Fresh,
-    /// Fresh, and already skipped: it only holds a position, and no consumer sees it.
-    Skipped,
 }
 
 impl Error {
@@ -106,7 +94,6 @@ impl Error {
             line: None,
             offset: None,
             claimed: false,
-            replay: Replay::Consistent,
         }))
     }
 
@@ -188,8 +175,12 @@ impl Error {
 
     /// The error of a user's closure or stream, which may have come from another pipeline.
     pub(crate) fn from_user(error: impl Into<BoxError>) -> Self {
-        Self::from(error.into())
-            .edit(|details| (details.claimed, details.replay) = (false, Replay::Consistent))
+        Self::from(error.into()).unclaimed()
+    }
+
+    /// Lets the next stage count the error as its own.
+    pub(crate) fn unclaimed(self) -> Self {
+        self.edit(|details| details.claimed = false)
     }
 
     /// Says that the error arose in `stage`. One that already names a stage keeps that name.
@@ -201,14 +192,6 @@ impl Error {
 
     pub(crate) fn is_claimed(&self) -> bool {
         self.0.claimed
-    }
-
-    pub(crate) fn replay(&self) -> Replay {
-        self.0.replay
-    }
-
-    pub(crate) fn with_replay(self, replay: Replay) -> Self {
-        self.edit(|details| details.replay = replay)
     }
 
     fn edit(mut self, change: impl FnOnce(&mut Details)) -> Self {

@@ -7,7 +7,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
     Batch, BoxError, Buckets, Dataset, ElementRng, Error, Interleave, Packing, PaddedBatch,
-    Parallel, Prefetch, Result, Window,
+    Parallel, Prefetch, Resources, Result, Window,
     ops::{self, batching, even::Steps},
     source,
     tensor::{BatchOf, Collate, CollatePadded, CollateRagged, Packed, Sequence, Unbatch},
@@ -111,7 +111,7 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
         f: impl Fn(T) -> U + Send + Sync + 'static,
     ) -> Dataset<U> {
         let f = move |(): &mut (), element| Ok(f(element));
-        ops::par_map::par_map(self.into_dataset(), "par_map", parallel.into(), || (), f)
+        ops::par_map::par_map(self.into_dataset(), false, parallel.into(), || (), f)
     }
 
     /// As [`par_map`](Self::par_map), for a closure that can fail.
@@ -152,7 +152,7 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
         f: impl Fn(&mut S, T) -> U + Send + Sync + 'static,
     ) -> Dataset<U> {
         let f = move |state: &mut S, element| Ok(f(state, element));
-        ops::par_map::par_map(self.into_dataset(), "par_map", parallel.into(), init, f)
+        ops::par_map::par_map(self.into_dataset(), false, parallel.into(), init, f)
     }
 
     /// As [`par_map_init`](Self::par_map_init), for a closure that can fail.
@@ -164,7 +164,7 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
         f: impl Fn(&mut S, T) -> Result<U, E> + Send + Sync + 'static,
     ) -> Dataset<U> {
         let f = move |state: &mut S, element| f(state, element).map_err(Error::from_user);
-        ops::par_map::par_map(self.into_dataset(), "try_par_map", parallel.into(), init, f)
+        ops::par_map::par_map(self.into_dataset(), true, parallel.into(), init, f)
     }
 
     /// Runs a future for each element as a task, `parallel` at a time, and yields results in order.
@@ -511,6 +511,23 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
     #[cfg(feature = "progress")]
     fn with_progress(self, label: &str) -> Dataset<T> {
         ops::progress::with_progress(self.into_dataset(), label)
+    }
+
+    /// Runs the whole pipeline, the stages after this call included, within a budget of threads and
+    /// memory. Without it, a pipeline has [`Resources::new`] to itself.
+    ///
+    /// It is not a stage, so checkpoints and caches do not see it. On a partly read dataset it
+    /// applies from the next pass on.
+    ///
+    /// ```
+    /// # use tensorfeed::{Resources, prelude::*};
+    /// let resources = Resources::new().memory_bytes(64 << 20);
+    /// let batches = Dataset::range(0..10).with_resources(&resources).batch(4).prefetch(Auto);
+    /// assert_eq!(batches.stats().memory_budget(), 64 << 20);
+    /// ```
+    #[doc(alias = "with_options")]
+    fn with_resources(self, resources: &Resources) -> Dataset<T> {
+        self.into_dataset().within(resources)
     }
 
     /// Names the version of the closures and in-memory data upstream, which checkpoints cannot

@@ -31,6 +31,7 @@
 //! | Stop and go on | [`Dataset::checkpoint`], [`Dataset::resume`] |
 //! | Run on several ranks | [`Rank`], [`DatasetExt::shard`], [`Lanes`] |
 //! | Handle bad data | [`ErrorKind`], [`DatasetExt::ignore_errors`] |
+//! | Bound threads and memory | [`Resources`] |
 //! | See where the time goes | [`Dataset::stats`] |
 //!
 //! The output follows from the pipeline, its data, its seeds and the epoch alone. Threads, timing,
@@ -81,7 +82,7 @@ pub use self::{
     checkpoint::Checkpoint,
     dataset::Dataset,
     distributed::{Lanes, Rank},
-    engine::Cardinality,
+    engine::{Cardinality, Resources},
     error::{BoxError, Error, ErrorKind, Result, ok},
     ext::DatasetExt,
     format::{csv, example, files, jsonl, npy, text, tfrecord, webdataset},

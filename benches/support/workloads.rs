@@ -20,12 +20,15 @@ pub(crate) fn workload(name: &str, root: &str) -> Result<Labels, BoxError> {
         "vectors" => vectors(files),
         "tokens" => tokens(files),
         "table" => table(files),
+        #[cfg(feature = "parquet")]
+        "parquet" => parquet(files),
         #[cfg(feature = "image")]
         "images" => images(files),
         _ => {
-            return Err(
-                format!("there is no workload `{name}`; `images` needs --all-features").into()
-            );
+            return Err(format!(
+                "there is no workload `{name}`; `images` and `parquet` need --all-features"
+            )
+            .into());
         }
     })
 }
@@ -63,6 +66,16 @@ fn table(files: Dataset<File>) -> Labels {
     let columns = csv::Columns::<f32>::all().label::<i64>("label");
     let rows = files.interleave(4, csv::read).shuffle(10_000, 1);
     labels(rows.batch(512).try_par_map(Auto, move |rows| columns.parse(&rows)))
+}
+
+#[cfg(feature = "parquet")]
+fn parquet(files: Dataset<File>) -> Labels {
+    let tables = files.interleave(4, tensorfeed::parquet::read).try_par_map(Auto, |table| {
+        let dense = table.matrix::<f32>(table.names().take(13))?;
+        let ids = table.matrix::<i64>(table.names().skip(13).take(26))?;
+        tensorfeed::ok(((dense, ids), table.array::<i64>("label")?))
+    });
+    labels(tables.unbatch().shuffle(10_000, 1).batch(512))
 }
 
 #[cfg(feature = "image")]

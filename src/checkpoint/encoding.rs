@@ -3,11 +3,13 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 
-use super::Checkpoint;
+use super::{Body, Checkpoint};
 use crate::{Error, Result};
 
 const MAGIC: &[u8; 4] = b"TFCK";
-const FORMAT: u32 = 1;
+const LATEST_FORMAT: u32 = 2;
+/// Enough for the deepest pipeline, each stage of which is three levels of MessagePack.
+const MOST_NESTING: usize = 4096;
 
 /// The serde form. The body is text, so that no format can round its 64-bit numbers.
 #[derive(Serialize, Deserialize)]
@@ -22,19 +24,24 @@ fn damaged(what: &str) -> Error {
 }
 
 fn check_format(format: u32) -> Result<()> {
-    if format == FORMAT {
+    if (1..=LATEST_FORMAT).contains(&format) {
         return Ok(());
     }
     Err(Error::checkpoint(format!(
-        "the checkpoint has format {format}, and this release of tensorfeed reads format {FORMAT}: \
-         upgrade tensorfeed"
+        "the checkpoint has format {format}, and this release of tensorfeed reads formats up to \
+         {LATEST_FORMAT}: upgrade tensorfeed"
     )))
 }
 
 impl Checkpoint {
+    /// The earliest format that holds this checkpoint.
+    fn format(&self) -> u32 {
+        if self.0.parts.iter().all(|part| part.saved.fits_format_1()) { 1 } else { 2 }
+    }
+
     /// The checkpoint as bytes, for [`from_bytes`](Self::from_bytes).
     pub fn to_bytes(&self) -> Vec<u8> {
-        let mut bytes = [*MAGIC, FORMAT.to_le_bytes()].concat();
+        let mut bytes = [*MAGIC, self.format().to_le_bytes()].concat();
         rmp_serde::encode::write(&mut bytes, &self.0).expect("numbers and text always encode");
         bytes.extend(crc_fast::crc32_iscsi(&bytes).to_le_bytes());
         bytes
@@ -54,7 +61,9 @@ impl Checkpoint {
             return Err(damaged("its checksum is wrong"));
         }
         check_format(u32::from_le_bytes(*format))?;
-        let body = rmp_serde::from_slice(body)
+        let mut decoder = rmp_serde::Deserializer::from_read_ref(body);
+        decoder.set_max_depth(MOST_NESTING);
+        let body = Body::deserialize(&mut decoder)
             .map_err(|e| damaged("it cannot be decoded").with_source(e))?;
         Ok(Self(body))
     }
@@ -62,7 +71,7 @@ impl Checkpoint {
 
 impl Serialize for Checkpoint {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        Envelope { format: FORMAT, data: BASE64_STANDARD.encode(self.to_bytes()) }
+        Envelope { format: self.format(), data: BASE64_STANDARD.encode(self.to_bytes()) }
             .serialize(serializer)
     }
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Error, ErrorKind, Result,
-    engine::{FileId, Node, random},
+    engine::{FileId, Node, SourceFiles, random},
 };
 
 /// More files than this share digests, which keeps a checkpoint small.
@@ -20,24 +20,12 @@ pub(super) struct Fingerprint {
 
 impl Fingerprint {
     pub(super) fn of(node: &Node) -> Self {
-        let stages = node.stages();
-        let summary = |node: &&Node| {
-            if node.file_digests.get().is_none() {
-                let files = node.files.as_ref()?.listed()?;
-                let count = files.len() as u64;
-                node.file_digests.get_or_init(|| (count, digests(&files, count)));
-            }
-            node.file_digests.get().cloned()
-        };
-        Self {
-            stages: stages.iter().map(|node| node.label()).collect(),
-            files: stages.iter().filter(|node| node.files.is_some()).map(summary).collect(),
-        }
+        let files = node.sources().into_iter().map(|source| summary(source).cloned()).collect();
+        Self { stages: node.labels(), files }
     }
 
     pub(super) async fn check(&self, node: &Node) -> Result<()> {
-        let stages = node.stages();
-        let labels: Vec<_> = stages.iter().map(|node| node.label()).collect();
+        let labels = node.labels();
         if labels != self.stages {
             let same =
                 labels.iter().zip(&self.stages).take_while(|(now, then)| now == then).count();
@@ -50,15 +38,25 @@ impl Fingerprint {
                 self.stages.join(" -> ")
             )));
         }
-        let sources = stages.iter().filter_map(|node| node.files.as_ref());
-        for (source, saved) in sources.zip(&self.files) {
-            if let Some((count, saved)) = saved {
-                source.load().await?;
-                check_files(&source.listed().unwrap_or_default(), *count, saved)?;
+        for (source, saved) in node.sources().into_iter().zip(&self.files) {
+            let Some(saved) = saved else { continue };
+            // A damaged file is for the pass to report.
+            source.files.load().await?.ok();
+            if summary(source) != Some(saved) {
+                return Err(changed(&source.files.listed().unwrap_or_default(), saved.0, &saved.1));
             }
         }
         Ok(())
     }
+}
+
+/// The number and the digests of a source's files, once they are listed. All lanes share them.
+fn summary(source: &SourceFiles) -> Option<&(u64, Vec<u32>)> {
+    source.digests.get().or_else(|| {
+        let files = source.files.listed()?;
+        let count = files.len() as u64;
+        Some(source.digests.get_or_init(|| (count, digests(&files, count))))
+    })
 }
 
 fn run_length(count: u64) -> usize {
@@ -71,11 +69,8 @@ fn digests(files: &[FileId], count: u64) -> Vec<u32> {
     runs.map(|run| random::hash(run.iter().flat_map(words)) as u32).collect()
 }
 
-fn check_files(files: &[FileId], count: u64, saved: &[u32]) -> Result<()> {
+fn changed(files: &[FileId], count: u64, saved: &[u32]) -> Error {
     let now = digests(files, count);
-    if files.len() as u64 == count && now == saved {
-        return Ok(());
-    }
     let same = now.iter().zip(saved).take_while(|(now, then)| now == then).count();
     let place = match files.chunks(run_length(count)).nth(same) {
         Some([file]) => format!(
@@ -88,12 +83,12 @@ fn check_files(files: &[FileId], count: u64, saved: &[u32]) -> Result<()> {
         ),
         _ => "the last ones are gone".to_owned(),
     };
-    Err(Error::new(
+    Error::new(
         ErrorKind::Changed,
         format!(
             "the files have changed since the checkpoint, which saw {count} where there are now {}: \
              {place}. Restore them, or start the epoch afresh",
             files.len()
         ),
-    ))
+    )
 }

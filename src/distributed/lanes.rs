@@ -48,10 +48,10 @@ pub struct Lanes<T> {
 struct Lane<T> {
     dataset: Dataset<T>,
     /// What the lane has given towards the next step. The mutex only makes it `Sync`.
-    held: Mutex<Held<T>>,
+    share: Mutex<Share<T>>,
 }
 
-enum Held<T> {
+enum Share<T> {
     Nothing,
     Item(Result<T>),
     End,
@@ -59,7 +59,8 @@ enum Held<T> {
 
 impl<T: Send + 'static> Lanes<T> {
     /// Calls `build` with the number of each lane that `rank` owns. Random stages draw differently
-    /// in each lane, except before a `shard`.
+    /// in each lane, except before a `shard`. The lanes are one pipeline, with one budget: that of
+    /// the first, which [`with_resources`](crate::DatasetExt::with_resources) in `build` sets.
     ///
     /// # Errors
     /// If the world size does not divide `count`.
@@ -81,10 +82,14 @@ impl<T: Send + 'static> Lanes<T> {
             )));
         }
         let each = count / rank.world_size();
+        let mut pipeline = None;
         let lanes = (each * rank.index()..each * (rank.index() + 1)).map(|lane| {
             // An `epoch` in the closure pins its stages, and does not number the job's passes.
             let mut dataset = Dataset::from_plan(build(lane).into_plan(0));
             dataset.place.lane = lane as u64 + 1;
+            // The first lane's budget serves them all.
+            dataset.pipeline =
+                pipeline.get_or_insert_with(|| dataset.pipeline().clone()).clone().into();
             Lane::new(dataset, false)
         });
         Ok(Self::of(count as u64, 0, lanes))
@@ -173,35 +178,35 @@ impl<T: Send + 'static> Lanes<T> {
 
 impl<T: Send + 'static> Lane<T> {
     fn new(dataset: Dataset<T>, has_ended: bool) -> Self {
-        Self { dataset, held: Mutex::new(if has_ended { Held::End } else { Held::Nothing }) }
+        Self { dataset, share: Mutex::new(if has_ended { Share::End } else { Share::Nothing }) }
     }
 
     fn has_ended(&self) -> bool {
-        matches!(*lock(&self.held), Held::End)
+        matches!(*lock(&self.share), Share::End)
     }
 
     fn rewound(&self) -> Dataset<T> {
         self.dataset.rewound(self.position())
     }
 
-    fn held(&mut self) -> &mut Held<T> {
-        self.held.get_mut().unwrap_or_else(PoisonError::into_inner)
+    fn share(&mut self) -> &mut Share<T> {
+        self.share.get_mut().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The items that the consumer has received. An error that ends the pass has no position.
     fn position(&self) -> u64 {
-        let is_ahead = match &*lock(&self.held) {
-            Held::Item(item) => item.as_ref().err().is_none_or(|e| e.kind().is_skippable()),
+        let is_ahead = match &*lock(&self.share) {
+            Share::Item(item) => item.as_ref().err().is_none_or(|e| e.kind().is_skippable()),
             _ => false,
         };
         self.dataset.place.position - u64::from(is_ahead)
     }
 
     fn take(&mut self) -> Option<Result<T>> {
-        match std::mem::replace(self.held(), Held::Nothing) {
-            Held::Item(item) => Some(item),
+        match std::mem::replace(self.share(), Share::Nothing) {
+            Share::Item(item) => Some(item),
             other => {
-                *self.held() = other;
+                *self.share() = other;
                 None
             }
         }
@@ -217,19 +222,19 @@ impl<T: Send + 'static> Stream for Lanes<T> {
             return Poll::Ready(None);
         }
         for lane in &mut this.lanes {
-            if matches!(lane.held(), Held::Nothing)
+            if matches!(lane.share(), Share::Nothing)
                 && let Poll::Ready(item) = lane.dataset.poll_next_unpin(cx)
             {
-                *lane.held() = item.map_or(Held::End, Held::Item);
+                *lane.share() = item.map_or(Share::End, Share::Item);
             }
         }
         // Errors come in the order of the lanes, whichever was ready first.
         for lane in &mut this.lanes {
-            match lane.held() {
-                Held::Nothing => return Poll::Pending,
-                Held::Item(Err(error)) => {
+            match lane.share() {
+                Share::Nothing => return Poll::Pending,
+                Share::Item(Err(error)) => {
                     let error = error.clone();
-                    (this.ended, *lane.held()) = (!error.kind().is_skippable(), Held::Nothing);
+                    (this.ended, *lane.share()) = (!error.kind().is_skippable(), Share::Nothing);
                     return Poll::Ready(Some(Err(error)));
                 }
                 _ => {}

@@ -1,46 +1,25 @@
 //! What every stage stands on. ARCHITECTURE.md explains how the parts fit together.
+//!
+//! Each of `run`, `exec`, `plan`, `resume` and `stage` imports only those before it.
 
-pub(crate) mod allocator;
-mod clock;
-mod context;
-mod cursor;
-mod deferred;
-mod each;
-mod input;
-mod machine;
-mod meter;
-mod node;
+mod exec;
 mod plan;
 pub(crate) mod random;
-mod root;
-pub(crate) mod task;
-mod track;
-mod tuner;
-mod usage;
-mod workers;
+mod resume;
+mod run;
+mod stage;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub(crate) use self::{
-    clock::Pace,
-    context::{Context, EndSignal},
-    cursor::Cursor,
-    deferred::{blocks, deferred},
-    each::each,
-    input::{Flow, Input, Items, Polled, Run, disagreement},
-    machine::{Machine, Restart, machine},
-    meter::{Meter, Role},
-    node::{FileId, Files, Node},
-    plan::{Gather, Opened, Plan, Rows},
-    root::Root,
-    track::{Held, Mark, Marker, Saved, Track},
-    tuner::{TaskTuner, ThreadTuner, cores},
-    usage::{Stopwatch, Usage},
-    workers::Workers,
-};
-pub use node::Cardinality;
+pub use self::{exec::resources::Resources, plan::node::Cardinality};
+pub(crate) use self::{exec::*, plan::*, resume::*, run::*, stage::*};
 
 /// Locks a mutex. A panic reaches the consumer by another route, so poison adds nothing.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Runs one level of a recursion over a pipeline's stages, on a new stack if this one is low.
+pub(crate) fn with_stack<R>(level: impl FnOnce() -> R) -> R {
+    stacker::maybe_grow(512 << 10, 4 << 20, level)
 }

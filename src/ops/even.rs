@@ -1,18 +1,14 @@
 //! Gives every rank the same number of elements.
 
-use std::{
-    sync::Arc,
-    task::{Context as TaskContext, Poll, ready},
-};
+use std::task::{Context, Poll, ready};
 
-use super::shard::shard_len;
+use super::shard::{ShardCount, shard_len};
 use crate::{
     Cardinality, Dataset, Error, Result,
     engine::{
-        Context, Flow, Held, Input, Items, Mark, Marker, Node, Opened, Plan, Polled, Run, deferred,
-        disagreement,
+        Flow, Input, InputSpan, Items, Mark, Marker, Node, Opened, Plan, Polled, Run, StageContext,
+        mark_state,
     },
-    error::Replay,
 };
 
 /// How many good elements every rank yields.
@@ -39,48 +35,55 @@ pub(crate) fn even<T: Send + 'static, U: Send + 'static>(
         };
         let source = input.node.clone();
         let mut node = Node::new(name, &[&input.node]).params(params).fallible_if(true);
-        node.evened = true;
-        Plan::new(node.count(move |_| steps.of(&source)), move |cx, start| {
-            let (marker, mark) = cx.marker(start);
-            let (cx, plan, at) = (cx.clone(), input.clone(), mark.at);
-            let opening = async move {
-                plan.node.load().await?;
-                let round = mark.word(0);
-                let even: Box<dyn Run<U>> = Box::new(Even {
-                    target: steps.count(&plan.node)?,
+        node.warning_if_uncounted = Some(
+            "a stage whose count depends on the data follows the one that evens the ranks, so \
+             they may take different numbers of steps: even them last",
+        );
+        Plan::new(node.count(move |_| steps.of(&source)), move |stage, start| {
+            let plan = input.clone();
+            Ok(Opened::after_loading(stage, move |stage, whole| {
+                let (marker, mark) = stage.marker(start);
+                let progress @ Progress { round, .. } = mark.state();
+                let even = Even {
+                    // A count that is unknown for damage is no error to skip: the ranks would differ.
+                    target: steps
+                        .count(&plan.node)
+                        .map_err(|e| whole.err().into_iter().fold(e, Error::with_source))?,
                     drops: steps == Steps::Fewest,
-                    input: cx.open(round, round.min(1) as usize, &plan, mark.input(round).from),
-                    round,
-                    good: mark.word(1),
-                    good_before_round: mark.word(2),
+                    input: stage.open(round, round.min(1) as usize, &plan, mark.input(round).from),
+                    progress,
                     made: mark.at,
                     taken: Vec::new(),
                     label,
                     plan,
-                    cx,
+                    stage: stage.clone(),
                     marker,
-                });
-                Ok(even)
-            };
-            Ok(Opened::at(at, deferred(opening)))
+                };
+                Ok(Opened::at(mark.at, even))
+            }))
         })
     })
+}
+
+fn shard_count(node: &Node) -> Option<u64> {
+    node.detail.as_ref()?.downcast_ref().map(|ShardCount(count)| *count)
 }
 
 impl Steps {
     /// The count that `node` has on the first or the last rank. Every stage keeps their order.
     fn of(self, node: &Node) -> Cardinality {
-        let inputs: Vec<_> = node.inputs.iter().map(|input| self.of(input)).collect();
-        match (self, node.shards) {
+        node.evaluate(|node, inputs| match (self, shard_count(node)) {
             (Self::Exactly(count), _) => Cardinality::Exact(count),
-            (Self::Most, Some((count, _))) => shard_len(inputs[0], count, 0),
-            (Self::Fewest, Some((count, _))) => shard_len(inputs[0], count, count - 1),
+            (Self::Most, Some(count)) => shard_len(inputs[0], count, 0),
+            (Self::Fewest, Some(count)) => shard_len(inputs[0], count, count - 1),
             (_, None) => node.count_from(&inputs),
-        }
+        })
     }
 
-    fn count(self, node: &Arc<Node>) -> Result<u64> {
-        if !matches!(self, Self::Exactly(_)) && node.stages().iter().all(|n| n.shards.is_none()) {
+    fn count(self, node: &Node) -> Result<u64> {
+        if !matches!(self, Self::Exactly(_))
+            && node.stages().iter().all(|n| shard_count(n).is_none())
+        {
             return Err(Error::invalid(
                 "no `shard` comes before this stage, so it cannot know the other ranks' counts: \
                  put it after one, or give the count to `pad_to`",
@@ -96,16 +99,22 @@ impl Steps {
     }
 }
 
-/// Round 0 is the pass. Later rounds read it again for filler.
+mark_state! {
+    struct Progress {
+        /// Round 0 is the pass. Later rounds read it again for filler.
+        round: u64,
+        good: u64,
+        good_before_round: u64,
+    }
+}
+
 struct Even<T, U> {
     target: u64,
     drops: bool,
     plan: Plan<T>,
-    cx: Context,
+    stage: StageContext,
     input: Input<T>,
-    round: u64,
-    good: u64,
-    good_before_round: u64,
+    progress: Progress,
     made: u64,
     taken: Items<T>,
     label: fn(T, bool) -> U,
@@ -113,16 +122,18 @@ struct Even<T, U> {
 }
 
 impl<T: Send, U> Run<U> for Even<T, U> {
-    fn poll_fill(&mut self, cx: &mut TaskContext<'_>, out: &mut Items<U>, max: usize) -> Polled {
-        let missing = self.target.saturating_sub(self.good);
-        if missing == 0 && (self.drops || self.round > 0) {
+    fn poll_fill(&mut self, cx: &mut Context<'_>, out: &mut Items<U>, max: usize) -> Polled {
+        let (missing, round) =
+            (self.target.saturating_sub(self.progress.good), self.progress.round);
+        if missing == 0 && (self.drops || round > 0) {
             return Poll::Ready(Ok(Flow::End));
         }
+        let first = self.input.position();
         let wanted = missing.clamp(1, max.min(256) as u64) as usize;
         if ready!(self.input.poll_fill(cx, &mut self.taken, wanted))? == 0 {
             return Poll::Ready(if missing == 0 { Ok(Flow::End) } else { self.next_round() });
         }
-        for item in self.taken.drain(..) {
+        for (position, item) in (first..).zip(self.taken.drain(..)) {
             match item {
                 Ok(_) if missing == 0 => {
                     return Poll::Ready(Err(Error::invalid(format!(
@@ -131,29 +142,23 @@ impl<T: Send, U> Run<U> for Even<T, U> {
                     ))));
                 }
                 Ok(element) => {
-                    self.good += 1;
-                    out.push(Ok((self.label)(element, self.round == 0)));
+                    self.progress.good += 1;
+                    out.push(Ok((self.label)(element, round == 0)));
                 }
-                Err(error)
-                    if self.made < self.marker.horizon && error.replay() != Replay::Consistent =>
-                {
-                    let error =
-                        disagreement("an element that was good has failed").with_source(error);
-                    return Poll::Ready(Err(error));
+                Err(error) => {
+                    let error = self.marker.admit(self.made, (round, position), error)?;
+                    // The first round has reported it.
+                    if round > 0 {
+                        continue;
+                    }
+                    out.push(Err(error));
                 }
-                // The first round has reported it.
-                Err(_) if self.round > 0 => continue,
-                Err(error) => out.push(Err(error)),
             }
             self.made += 1;
         }
         if self.marker.is_due() {
-            self.marker.leave(Mark {
-                at: self.made,
-                inputs: vec![Held::at(self.round, self.input.position())],
-                next_key: self.round + 1,
-                state: vec![self.round, self.good, self.good_before_round],
-            });
+            let inputs = vec![InputSpan::at(round, self.input.position())];
+            self.marker.leave(Mark::new(self.made, inputs, round + 1, &self.progress));
         }
         Poll::Ready(Ok(Flow::More))
     }
@@ -161,21 +166,22 @@ impl<T: Send, U> Run<U> for Even<T, U> {
 
 impl<T, U> Even<T, U> {
     fn next_round(&mut self) -> Result<Flow> {
-        let missing = self.target - self.good;
-        if self.good == self.good_before_round {
+        let Progress { round, good, good_before_round } = self.progress;
+        let missing = self.target - good;
+        if good == good_before_round {
             return Err(Error::invalid(format!(
                 "this rank needs {missing} more elements, and has no good one to repeat: use fewer \
                  ranks or more data"
             )));
         }
-        if self.drops && self.round == 0 {
+        if self.drops && round == 0 {
             tracing::warn!(
                 "errors have left this rank {missing} elements short of the others, so it repeats \
                  its first ones: `pad_to_even` would mark them"
             );
         }
-        (self.round, self.good_before_round) = (self.round + 1, self.good);
-        self.input = self.cx.open(self.round, 1, &self.plan, 0);
+        self.progress = Progress { round: round + 1, good, good_before_round: good };
+        self.input = self.stage.open(round + 1, 1, &self.plan, 0);
         Ok(Flow::More)
     }
 }

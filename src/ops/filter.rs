@@ -1,8 +1,9 @@
 use std::sync::Arc;
 
+use super::map::MOVE_TO_WORKERS;
 use crate::{
     Dataset,
-    engine::{Items, Machine, Node, Restart, machine},
+    engine::{Items, Machine, Node, machine},
 };
 
 impl<T: Send + 'static> Dataset<T> {
@@ -41,8 +42,8 @@ impl<T: Send + 'static> Dataset<T> {
     ) -> Dataset<U> {
         let f = Arc::new(f);
         self.then(|input| {
-            let node = Node::new(name, &[&input.node]).uncounted();
-            machine(node, input, move |_, _| Ok(Filter(f.clone())))
+            let node = Node::new(name, &[&input.node]).uncounted().advice(MOVE_TO_WORKERS);
+            machine(node, input, move |_, _| Filter(f.clone()))
         })
     }
 }
@@ -52,18 +53,10 @@ struct Filter<F>(Arc<F>);
 impl<T, U: Send + 'static, F: Fn(T) -> Option<U> + Send + Sync + 'static> Machine<T> for Filter<F> {
     type Out = U;
 
-    fn demand(&self, wanted: usize) -> usize {
-        wanted
-    }
-
     #[inline]
     fn accept(&mut self, _: u64, element: T, out: &mut Items<U>) {
         if let Some(kept) = (self.0)(element) {
             out.push(Ok(kept));
         }
-    }
-
-    fn restart(&self, read: u64) -> Option<Restart> {
-        Restart::from(read)
     }
 }

@@ -1,4 +1,4 @@
-use super::remap::Remap;
+use super::reindex::reindexed;
 use crate::{
     Dataset, Error,
     engine::{Node, Plan, random::Draws},
@@ -7,21 +7,21 @@ use crate::{
 pub(crate) fn global_shuffle<T: Send + 'static>(input: Dataset<T>, seed: u64) -> Dataset<T> {
     input.then(|input| {
         let node = Node::new("global_shuffle", &[&input.node]);
-        let node = node.params(format!("seed={seed}")).random();
-        let described = node.clone();
-        let access = Remap::new(&input, move |cx, len| {
-            let permutation = Permutation::new(len, cx.draws(&described, seed));
+        let node = node.params(format!("seed={seed}")).shuffling();
+        let read_rows = reindexed(&input, move |stage, len| {
+            let permutation = Permutation::new(len, stage.draws(seed));
             move |row| permutation.at(row)
         });
-        match access {
-            Some(access) => access.plan(node),
-            None => Plan::new(node.fallible_if(true), move |_, _| {
-                Err(Error::invalid(format!(
+        match read_rows {
+            Some(read_rows) => Plan::indexed(node, move |stage, rows| read_rows(stage, rows)),
+            None => Plan::failing(
+                node,
+                Error::invalid(format!(
                     "`{}` has no random access: put `global_shuffle` right after a source that has \
-                     it, such as `from_slices` or indexed TFRecord files, or use `shuffle`",
+                 it, such as `from_slices` or indexed TFRecord files, or use `shuffle`",
                     input.node.name
-                )))
-            }),
+                )),
+            ),
         }
     })
 }

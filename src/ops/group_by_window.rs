@@ -5,8 +5,8 @@ use std::{
 };
 
 use crate::{
-    Dataset, Result,
-    engine::{Items, Machine, Node, Restart, machine},
+    Dataset,
+    engine::{Flow, Items, Machine, Node, Restart, Words, machine},
 };
 
 #[track_caller]
@@ -19,15 +19,13 @@ pub(crate) fn group_by_window<T: Send + 'static, K: Ord + Send + 'static>(
     let key = Arc::new(key);
     input.then(|input| {
         let node = Node::new("group_by_window", &[&input.node]);
-        machine(node.params(size.to_string()).uncounted(), input, move |_, mark| {
-            Ok(Grouper {
-                size,
-                key: key.clone(),
-                groups: BTreeMap::new(),
-                starts: mark.state.iter().copied().collect(),
-                refill_to: mark.input(0).read,
-                marked: mark.input(0).read.into(),
-            })
+        machine(node.params(size.to_string()).uncounted(), input, move |_, mark| Grouper {
+            size,
+            key: key.clone(),
+            groups: BTreeMap::new(),
+            starts: BTreeSet::from_iter(mark.state::<Vec<u64>>()),
+            refill_to: mark.input(0).read,
+            marked: mark.input(0).read.into(),
         })
     })
 }
@@ -51,10 +49,6 @@ where
 {
     type Out = (K, Vec<T>);
 
-    fn demand(&self, wanted: usize) -> usize {
-        wanted
-    }
-
     fn accept(&mut self, index: u64, element: T, out: &mut Items<Self::Out>) {
         let mut group = match self.groups.entry((self.key)(&element)) {
             Entry::Occupied(group) => group,
@@ -74,13 +68,13 @@ where
         }
     }
 
-    fn finish(&mut self, _: u64, out: &mut Items<Self::Out>) -> Result<()> {
+    fn finish(&mut self, _: u64, out: &mut Items<Self::Out>) -> Flow {
         let groups = std::mem::take(&mut self.groups).into_iter();
         out.extend(groups.map(|(key, (_, elements))| Ok((key, elements))));
-        Ok(())
+        Flow::End
     }
 
-    fn restart(&self, read: u64) -> Option<Restart> {
+    fn restart(&self, read: u64) -> Option<Restart<impl Words>> {
         // A mark visits every group, so it is left only once in as many elements.
         if read - self.marked.get() < self.groups.len() as u64 {
             return None;

@@ -2,8 +2,7 @@ use std::sync::Arc;
 
 use crate::{
     Dataset, Error, Result,
-    engine::{Items, Machine, Meter, Node, Restart, machine},
-    error::Replay,
+    engine::{Flow, Items, Machine, Meter, Node, Restart, Words, machine, mark_state, replay},
 };
 
 pub(crate) fn ignore_errors<T: Send + 'static>(
@@ -12,11 +11,18 @@ pub(crate) fn ignore_errors<T: Send + 'static>(
 ) -> Dataset<T> {
     input.then(|input| {
         // The limit changes no position, so a job that reached it can resume with a higher one.
-        machine(Node::new("ignore_errors", &[&input.node]), input, move |cx, mark| {
-            Ok(IgnoreErrors { limit, skipped: mark.word(0), meter: cx.meter.clone() })
+        machine(Node::new("ignore_errors", &[&input.node]), input, move |stage, mark| {
+            let Progress { skipped } = mark.state();
+            IgnoreErrors { limit, skipped, meter: stage.exec.meter.clone() }
         })
     })
 }
+
+mark_state!(
+    struct Progress {
+        skipped: u64,
+    }
+);
 
 struct IgnoreErrors {
     limit: Option<u64>,
@@ -26,11 +32,6 @@ struct IgnoreErrors {
 
 impl<T: Send + 'static> Machine<T> for IgnoreErrors {
     type Out = T;
-    const ALIGNS_ERRORS: bool = true;
-
-    fn demand(&self, wanted: usize) -> usize {
-        wanted
-    }
 
     #[inline]
     fn accept(&mut self, _: u64, element: T, out: &mut Items<T>) {
@@ -38,7 +39,7 @@ impl<T: Send + 'static> Machine<T> for IgnoreErrors {
     }
 
     fn reject(&mut self, _: u64, error: Error, out: &mut Items<T>) -> Result<()> {
-        if error.replay() != Replay::Skipped {
+        if let Some(error) = replay::reveal(error.clone()) {
             self.skipped += 1;
             if let Some(limit) = self.limit.filter(|&limit| self.skipped > limit) {
                 return Err(Error::invalid(format!(
@@ -54,21 +55,22 @@ impl<T: Send + 'static> Machine<T> for IgnoreErrors {
                 tracing::debug!(skipped = self.skipped, "skipping an error: {error}");
             }
         }
-        // An element that was good before the checkpoint must keep its place, or all would shift.
-        if error.replay() != Replay::Consistent {
-            out.push(Err(error.with_replay(Replay::Skipped)));
-        }
+        out.extend(replay::skip(error).map(Err));
         Ok(())
     }
 
-    fn finish(&mut self, len: u64, _: &mut Items<T>) -> Result<()> {
+    fn keeps_place(&self, _: u64, _: &Error) -> bool {
+        true
+    }
+
+    fn finish(&mut self, len: u64, _: &mut Items<T>) -> Flow {
         if len > 0 && self.skipped == len {
             tracing::warn!("all {len} items of this pass were errors, and have been skipped");
         }
-        Ok(())
+        Flow::End
     }
 
-    fn restart(&self, read: u64) -> Option<Restart> {
-        Some(Restart { from: read, state: vec![self.skipped] })
+    fn restart(&self, read: u64) -> Option<Restart<impl Words>> {
+        Some(Restart { from: read, state: Progress { skipped: self.skipped } })
     }
 }

@@ -5,6 +5,9 @@ use crate::{
     engine::{Node, each},
 };
 
+/// The advice for a stage that runs a user's closure on the polling task.
+pub(super) const MOVE_TO_WORKERS: &str = "it runs on one task: move its work into `par_map`";
+
 impl<T: Send + 'static> Dataset<T> {
     /// Changes each element on the polling task. For work of more than a few microseconds, use
     /// [`par_map`](crate::DatasetExt::par_map). Errors pass through.
@@ -47,7 +50,8 @@ impl<T: Send + 'static> Dataset<T> {
     ) -> Dataset<U> {
         let f = Arc::new(f);
         self.then(|input| {
-            let node = Node::new(name, &[&input.node]).fallible_if(fallible);
+            let node =
+                Node::new(name, &[&input.node]).fallible_if(fallible).advice(MOVE_TO_WORKERS);
             each(node, input, move |_| {
                 let f = f.clone();
                 move |position, element| f(position, element)

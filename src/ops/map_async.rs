@@ -1,20 +1,19 @@
 //! A map whose futures run as tasks.
 
 use std::{
-    collections::VecDeque,
     sync::Arc,
-    task::{Context as TaskContext, Poll, ready},
+    task::{Context, Poll},
     time::Duration,
 };
 
-use futures::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
+use futures::{FutureExt, future::BoxFuture, stream::FuturesUnordered};
 use tokio::{sync::Semaphore, task::unconstrained, time::Instant};
 
 use crate::{
     BoxError, Dataset, Error, Parallel, Result,
     engine::{
-        Flow, Input, Items, Meter, Node, Opened, Plan, Polled, Role, Run, TaskTuner,
-        task::{self, Task},
+        Allowance, Executor, Flow, Input, Items, Node, Occupancy, Opened, Plan, Polled, Role, Run,
+        Side, TaskQueue, task,
     },
 };
 
@@ -33,13 +32,12 @@ where
         Arc::new(move |element| f(element).map(|result| result.map_err(Error::from_user)).boxed());
     input.then(|input| {
         let node = Node::new("map_async", &[&input.node]).role(Role::Parallel);
-        Plan::new(node.fallible_if(true).unordered_if(unordered), move |cx, start| {
+        let node = node.advice("raise its parallelism, or pass `Auto`");
+        Plan::new(node.fallible_if(true).unordered_if(unordered), move |stage, start| {
             task::runtime()?;
             let limit = count.unwrap_or(TaskTuner::FIRST).min(Semaphore::MAX_PERMITS);
-            cx.meter.counts.parallelism.set(limit);
-            cx.meter.counts.capacity.set(limit * 2);
             let map = MapAsync {
-                input: cx.input(&input, start),
+                input: stage.input(&input, start),
                 taken: Vec::new(),
                 ending: None,
                 map: map.clone(),
@@ -47,10 +45,11 @@ where
                 permits: Arc::new(Semaphore::new(limit)),
                 tuner: count.is_none().then(TaskTuner::default),
                 tasks: match unordered {
-                    true => Tasks::Unordered(FuturesUnordered::new()),
-                    false => Tasks::Ordered(VecDeque::new()),
+                    true => TaskQueue::Unordered(FuturesUnordered::new()),
+                    false => TaskQueue::ordered(),
                 },
-                meter: cx.meter.clone(),
+                allowance: Allowance::new::<U>(&stage.exec, stage.node.depth),
+                exec: stage.exec.clone(),
             };
             Ok(Opened::at(start, map))
         })
@@ -58,40 +57,11 @@ where
 }
 
 type Map<T, U> = Arc<dyn Fn(T) -> BoxFuture<'static, Result<U>> + Send + Sync>;
-/// A result, and the time that it took.
-type Timed<U> = (Result<U>, Duration);
 
-enum Tasks<U> {
-    Ordered(VecDeque<Task<Timed<U>>>),
-    Unordered(FuturesUnordered<Task<Timed<U>>>),
-}
-
-impl<U> Tasks<U> {
-    fn len(&self) -> usize {
-        match self {
-            Self::Ordered(tasks) => tasks.len(),
-            Self::Unordered(tasks) => tasks.len(),
-        }
-    }
-
-    fn push(&mut self, task: Task<Timed<U>>) {
-        match self {
-            Self::Ordered(tasks) => tasks.push_back(task),
-            Self::Unordered(tasks) => tasks.push(task),
-        }
-    }
-
-    fn poll_next(&mut self, cx: &mut TaskContext<'_>) -> Poll<Option<Result<Timed<U>>>> {
-        match self {
-            Self::Ordered(tasks) => {
-                let Some(first) = tasks.front_mut() else { return Poll::Ready(None) };
-                let finished = ready!(first.poll_unpin(cx));
-                tasks.pop_front();
-                Poll::Ready(Some(finished))
-            }
-            Self::Unordered(tasks) => tasks.poll_next_unpin(cx),
-        }
-    }
+struct Finished<U> {
+    result: Result<U>,
+    latency: Duration,
+    _counted: Occupancy,
 }
 
 struct MapAsync<T, U> {
@@ -104,19 +74,20 @@ struct MapAsync<T, U> {
     /// There are more tasks than permits, so that one slow future does not idle the others' places.
     permits: Arc<Semaphore>,
     tuner: Option<TaskTuner>,
-    tasks: Tasks<U>,
-    meter: Arc<Meter>,
+    tasks: TaskQueue<Finished<U>>,
+    allowance: Allowance,
+    exec: Executor,
 }
 
 impl<T: Send + 'static, U: Send + 'static> Run<U> for MapAsync<T, U> {
-    fn poll_fill(&mut self, cx: &mut TaskContext<'_>, out: &mut Items<U>, _: usize) -> Polled {
+    fn poll_fill(&mut self, cx: &mut Context<'_>, out: &mut Items<U>, _: usize) -> Polled {
         self.feed(cx);
-        self.meter.counts.buffered.set(self.tasks.len());
+        self.exec.meter.counts.buffered.set(self.tasks.len());
         match self.tasks.poll_next(cx) {
             Poll::Ready(Some(finished)) => {
-                let (result, latency) = finished?;
+                let Finished { result, latency, .. } = finished?;
                 out.push(result);
-                self.meter.counts.working.add_time(latency);
+                self.exec.meter.counts.working.add_time(latency);
                 self.tune(latency);
                 Poll::Ready(Ok(Flow::More))
             }
@@ -133,9 +104,10 @@ impl<T: Send + 'static, U: Send + 'static> Run<U> for MapAsync<T, U> {
 }
 
 impl<T: Send + 'static, U: Send + 'static> MapAsync<T, U> {
-    fn feed(&mut self, cx: &mut TaskContext<'_>) {
-        while self.ending.is_none() && self.tasks.len() < self.limit * 2 {
-            let room = (self.limit * 2 - self.tasks.len()).min(64);
+    fn feed(&mut self, cx: &mut Context<'_>) {
+        while self.ending.is_none()
+            && let room @ 1.. = self.room().min(self.tasks.len().clamp(1, 64))
+        {
             match self.input.poll_forward(cx, &mut self.taken, room) {
                 Poll::Pending => return,
                 Poll::Ready(Ok(Flow::More)) => {}
@@ -146,16 +118,30 @@ impl<T: Send + 'static, U: Send + 'static> MapAsync<T, U> {
                 let mut turn = Box::pin(unconstrained(self.permits.clone().acquire_owned()));
                 let permit = turn.as_mut().now_or_never();
                 let map = self.map.clone();
-                self.tasks.push(task::spawn(async move {
+                let [mut taken, mut made] =
+                    [Side::Inputs, Side::Results].map(|side| self.allowance.occupancy(side));
+                taken.set(1);
+                self.tasks.push(self.exec.spawn(async move {
                     let _permit = match permit {
                         Some(permit) => permit,
                         None => turn.await,
                     };
                     let started = Instant::now();
-                    (async move { map(item?).await }.await, started.elapsed())
+                    let result = async move { map(item?).await }.await;
+                    drop(taken);
+                    made.set(1);
+                    Finished { result, latency: started.elapsed(), _counted: made }
                 }));
             }
         }
+    }
+
+    /// How many more elements the stage may take.
+    fn room(&mut self) -> usize {
+        let (held, affordable) = (self.tasks.len(), self.allowance.update(self.tasks.len()));
+        let capacity = (self.limit * 2).min(self.tuner.as_ref().map_or(usize::MAX, |_| affordable));
+        self.exec.meter.note_capacity(capacity, self.limit);
+        capacity.saturating_sub(held)
     }
 
     fn tune(&mut self, latency: Duration) {
@@ -167,7 +153,61 @@ impl<T: Send + 'static, U: Send + 'static> MapAsync<T, U> {
         } else {
             self.limit -= self.permits.forget_permits(self.limit - wanted);
         }
-        self.meter.counts.parallelism.set(self.limit);
-        self.meter.counts.capacity.set(self.limit * 2);
+    }
+}
+
+/// Chooses the number of futures of an async map.
+#[derive(Default)]
+struct TaskTuner {
+    finished: u32,
+    latency: Duration,
+    /// The mean latency when nothing queues. It drifts up, to follow work that has become slower.
+    unloaded: Option<Duration>,
+    starved: bool,
+}
+
+impl TaskTuner {
+    const FIRST: usize = 8;
+    const MOST: usize = 256;
+
+    /// Notes that the consumer waited although every place was taken.
+    fn starve(&mut self) {
+        self.starved = true;
+    }
+
+    /// Takes the latency of one future, and returns the number of futures to run.
+    fn update(&mut self, futures: usize, latency: Duration) -> usize {
+        self.finished += 1;
+        self.latency += latency;
+        if (self.finished as usize) < futures {
+            return futures;
+        }
+        let mean = self.latency / self.finished;
+        let unloaded = self.unloaded.map_or(mean, |unloaded| mean.min(unloaded.mul_f64(1.25)));
+        let starved = self.starved;
+        *self = Self { unloaded: Some(unloaded), ..Self::default() };
+        match starved {
+            true if mean <= unloaded * 2 => (futures * 2).min(Self::MOST),
+            true => futures,
+            false => (futures - futures / 8).max(Self::FIRST),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn futures_grow_only_for_a_waiting_consumer() {
+        let run = |starved| {
+            let (mut tuner, mut futures) = (TaskTuner::default(), TaskTuner::FIRST);
+            for _ in 0..2000 {
+                tuner.starved = starved;
+                futures = tuner.update(futures, Duration::from_millis(5));
+            }
+            futures
+        };
+        assert_eq!((run(false), run(true)), (8, 256));
     }
 }

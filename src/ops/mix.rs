@@ -1,15 +1,14 @@
 //! `choose_from_datasets` and `sample_from_datasets`: each item comes from the dataset that is picked.
 
-use std::task::{Context as TaskContext, Poll, ready};
+use std::task::{Context, Poll, ready};
 
 use super::chain::sum;
 use crate::{
     Cardinality, Dataset, Error, Result,
     engine::{
-        Context, Cursor, Flow, Held, Items, Mark, Marker, Node, Opened, Plan, Polled, Run,
-        disagreement, random::Draws,
+        Cursor, Flow, InputSpan, Items, Mark, Marker, Node, Opened, Plan, Polled, Run,
+        StageContext, mark_state, random::Draws,
     },
-    error::Replay,
 };
 
 /// How [`Dataset::choose_from_datasets`] picks. A dataset of indexes converts to this.
@@ -91,8 +90,8 @@ impl<T: Send + 'static> Dataset<T> {
             .count(|_| Cardinality::Unknown)
             .fallible_if(true);
         let key = inputs.len();
-        mix(node, inputs, stop_on_empty, move |cx, picks| {
-            Picker::Given(Cursor::new(cx.open(key as u64, key, &indexes, picks)))
+        mix(node, inputs, stop_on_empty, move |stage, picks| {
+            Picker::Given(Cursor::new(stage.open(key as u64, key, &indexes, picks)))
         })
     }
 
@@ -138,9 +137,8 @@ impl<T: Send + 'static> Dataset<T> {
                 _ => sum(inputs),
             })
             .random();
-        let described = node.clone();
-        mix(node, inputs, stop_on_empty, move |cx, _| {
-            Picker::Drawn(cx.draws(&described, seed), weights.clone())
+        mix(node, inputs, stop_on_empty, move |stage, _| {
+            Picker::Drawn(stage.draws(seed), weights.clone())
         })
     }
 }
@@ -155,22 +153,23 @@ fn mix<T: Send + 'static>(
     node: Node,
     inputs: Vec<Plan<T>>,
     stop_on_empty: bool,
-    picker: impl Fn(&Context, u64) -> Picker + Send + Sync + 'static,
+    picker: impl Fn(&StageContext, u64) -> Picker + Send + Sync + 'static,
 ) -> Dataset<T> {
-    Dataset::from_plan(Plan::new(node, move |cx, start| {
-        let (marker, mark) = cx.marker(start);
+    Dataset::from_plan(Plan::new(node, move |stage, start| {
+        let (marker, mark) = stage.marker(start);
         // One input's end says little about that of the mix.
-        let cx = cx.with(|cx| cx.end_signal = None);
+        let stage = stage.with(|stage| stage.end_signal = None);
         let open = |(key, input)| {
             let start = mark.input(key as u64).from;
             (!mark.has_finished(key as u64))
-                .then(|| Cursor::new(cx.open(key as u64, key, input, start)))
+                .then(|| Cursor::new(stage.open(key as u64, key, input, start)))
         };
+        let Progress { picks } = mark.state();
         let mix = Mix {
             inputs: inputs.iter().enumerate().map(open).collect(),
-            picker: picker(&cx, mark.word(0)),
+            picker: picker(&stage, picks),
             stop_on_empty,
-            picks: mark.word(0),
+            picks,
             picked: None,
             unstarted: inputs.iter().map(|input| input.node.background).collect(),
             made: mark.at,
@@ -179,6 +178,12 @@ fn mix<T: Send + 'static>(
         Ok(Opened::at(mark.at, mix))
     }))
 }
+
+mark_state!(
+    struct Progress {
+        picks: u64,
+    }
+);
 
 struct Mix<T> {
     /// `None` once an input has been picked after its end.
@@ -195,7 +200,7 @@ struct Mix<T> {
 }
 
 impl<T: Send> Run<T> for Mix<T> {
-    fn poll_fill(&mut self, cx: &mut TaskContext<'_>, out: &mut Items<T>, max: usize) -> Polled {
+    fn poll_fill(&mut self, cx: &mut Context<'_>, out: &mut Items<T>, max: usize) -> Polled {
         for (input, is_background) in self.inputs.iter_mut().zip(self.unstarted.drain(..)) {
             let _ = input.as_mut().filter(|_| is_background).map(|input| input.poll_ready(cx, 1));
         }
@@ -204,10 +209,14 @@ impl<T: Send> Run<T> for Mix<T> {
         }
         let share = max.min(256).div_ceil(self.inputs.len().max(1));
         for _ in 0..max.min(256) {
-            if let Some(check) = self.marker.check.take_if(|check| check.word(0) <= self.picks)
-                && check != self.mark()
+            if self
+                .marker
+                .expected()
+                .is_some_and(|mark| mark.state::<Progress>().picks <= self.picks)
             {
-                return Poll::Ready(Err(disagreement("one of the datasets has another length")));
+                let now = self.mark();
+                self.marker
+                    .check("one of the datasets has another length", |mark| Some(*mark == now))?;
             }
             let picked = match self.picked {
                 Some(picked) => Some(Ok(picked)),
@@ -240,7 +249,7 @@ impl<T: Send> Run<T> for Mix<T> {
 }
 
 impl<T> Mix<T> {
-    fn poll_pick(&mut self, cx: &mut TaskContext<'_>) -> Poll<Result<Option<Result<usize>>>> {
+    fn poll_pick(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Result<usize>>>> {
         let Some(last) = self.inputs.iter().rposition(Option::is_some) else {
             return Poll::Ready(Ok(None));
         };
@@ -261,11 +270,11 @@ impl<T> Mix<T> {
                     "choice {} is {index}, but there are {count} datasets, counted from 0",
                     self.picks
                 ))),
-                Some(Err(error))
-                    if self.made < self.marker.horizon && error.replay() != Replay::Consistent =>
-                {
-                    Err(disagreement("a choice that was good has failed").with_source(error))
-                }
+                Some(Err(error)) => Ok(Some(Err(self.marker.admit(
+                    self.made,
+                    (count as u64, self.picks),
+                    error,
+                )?))),
                 picked => Ok(picked),
             },
         })
@@ -274,12 +283,9 @@ impl<T> Mix<T> {
     fn mark(&self) -> Mark {
         let count = self.inputs.len() as u64;
         let open = (0..).zip(&self.inputs);
-        let held = open.filter_map(|(key, input)| Some(Held::at(key, input.as_ref()?.position())));
-        Mark {
-            at: self.made,
-            inputs: held.chain([Held::at(count, self.picks)]).collect(),
-            next_key: count + 1,
-            state: vec![self.picks],
-        }
+        let held =
+            open.filter_map(|(key, input)| Some(InputSpan::at(key, input.as_ref()?.position())));
+        let inputs = held.chain([InputSpan::at(count, self.picks)]).collect();
+        Mark::new(self.made, inputs, count + 1, &Progress { picks: self.picks })
     }
 }

@@ -1,8 +1,10 @@
-use super::sequence::{Parts, sequence};
+use std::sync::Arc;
+
+use super::sequence::Parts;
 use crate::{
     Cardinality::{Exact, Infinite},
     Dataset,
-    engine::Node,
+    engine::{Node, Plan},
 };
 
 /// `None` repeats for ever.
@@ -20,9 +22,6 @@ pub(crate) fn repeat<T: Send + 'static>(input: Dataset<T>, count: Option<u64>) -
             (Exact(_), None) => Infinite,
             (each, _) => each.map(|each| each.checked_mul(count?)),
         });
-    let span = count.unwrap_or(1 << 32);
-    let epoch = Box::new(move |outer: u64, part| {
-        outer.wrapping_mul(span).wrapping_add(part).wrapping_add(first)
-    });
-    Dataset::from_plan(sequence(node, Parts { plans: vec![input], count, epoch }))
+    let parts = Parts { plans: Arc::new(vec![input]), count, epochs: Some(first) };
+    Dataset::from_plan(Plan::new(node, move |stage, start| Ok(parts.clone().open(stage, start))))
 }

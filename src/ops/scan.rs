@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use crate::{
     Dataset,
-    engine::{Items, Machine, Node, Restart, machine},
+    engine::{Items, Machine, Node, Restart, Words, machine},
 };
 
 impl<T: Send + 'static> Dataset<T> {
@@ -31,7 +31,7 @@ impl<T: Send + 'static> Dataset<T> {
         self.then(|input| {
             machine(Node::new("scan", &[&input.node]), input, move |_, _| {
                 let (f, mut state) = (f.clone(), initial.clone());
-                Ok(Stateful(move |element| Some(f(&mut state, element))))
+                Stateful(move |element| Some(f(&mut state, element)))
             })
         })
     }
@@ -43,15 +43,11 @@ pub(super) struct Stateful<F>(pub(super) F);
 impl<T, U: Send + 'static, F: FnMut(T) -> Option<U> + Send + 'static> Machine<T> for Stateful<F> {
     type Out = U;
 
-    fn demand(&self, wanted: usize) -> usize {
-        wanted
-    }
-
     fn accept(&mut self, _: u64, element: T, out: &mut Items<U>) {
         out.extend((self.0)(element).map(Ok));
     }
 
-    fn restart(&self, _: u64) -> Option<Restart> {
-        None
+    fn restart(&self, _: u64) -> Option<Restart<impl Words>> {
+        None::<Restart<()>>
     }
 }

@@ -1,11 +1,14 @@
-use std::any::TypeId;
+use std::{any::TypeId, sync::Arc};
 
-use super::{remap::Remap, select::Select};
+use super::reindex::strided;
 use crate::{
     Cardinality, Dataset, Error,
-    engine::{Context, Node, Plan, deferred, machine, random},
+    engine::{Node, Opened, Plan, StageContext, random},
     storage::File,
 };
+
+/// The detail of a `shard`'s node: into how many shards it divides its input.
+pub(super) struct ShardCount(pub(super) u64);
 
 #[track_caller]
 pub(crate) fn shard<T: Send + 'static>(
@@ -20,19 +23,9 @@ pub(crate) fn shard<T: Send + 'static>(
         let mut node = Node::new("shard", &[&input.node])
             .params(format!("{count}, {index}"))
             .count(move |inputs| shard_len(inputs[0], count, index));
-        node.shards = Some((count, index));
-        node.shard_path = random::hash([node.shard_path, index]) | 1;
-        let access = Remap::new(&input, move |cx, _| {
-            make_common(cx);
-            move |row| row * count + index
-        });
-        let plan = match access {
-            Some(access) => access.plan(node),
-            None => machine(node, input, move |cx, _| {
-                make_common(cx);
-                Ok(Select { keep: move |position| position % count == index, stride })
-            }),
-        };
+        node.detail = Some(Arc::new(ShardCount(count)));
+        node.share = random::hash([node.share, index]) | 1;
+        let plan = strided(node, input, (index, stride), make_common);
         if TypeId::of::<T>() == TypeId::of::<File>() { check_files(plan, count) } else { plan }
     })
 }
@@ -42,25 +35,23 @@ pub(super) fn shard_len(whole: Cardinality, count: u64, index: u64) -> Cardinali
 }
 
 /// The shards make up the whole only if all of them see it in one order.
-fn make_common(cx: &mut Context) {
-    (cx.lane, cx.scope, cx.needs_order) = (0, 0, Some("shard"));
+fn make_common(stage: &mut StageContext) {
+    (stage.lane, stage.scope, stage.needs_order) = (0, 0, Some("shard"));
 }
 
 /// Fails on every rank alike if some rank would get no file.
 fn check_files<T: 'static>(plan: Plan<T>, count: u64) -> Plan<T> {
-    let files = plan.node.inputs[0].clone();
-    plan.wrapped(move |_, opened| {
-        let files = files.clone();
-        deferred(async move {
-            files.load().await?;
-            match files.cardinality() {
-                Cardinality::Exact(len) if len < count => Err(Error::invalid(format!(
-                    "{len} {} cannot be shared among {count} shards: shard by record, with `shard` \
-                     after the files have been read, or write more files",
-                    if len == 1 { "file" } else { "files" }
-                ))),
-                _ => Ok(opened.run),
-            }
-        })
-    })
+    let (files, open) = (plan.node.inputs[0].clone(), plan.open);
+    let checked = move |stage: &StageContext, start| {
+        let (files, open) = (files.clone(), open.clone());
+        Ok(Opened::after_loading(stage, move |stage, _| match files.cardinality() {
+            Cardinality::Exact(len) if len < count => Err(Error::invalid(format!(
+                "{len} {} cannot be shared among {count} shards: shard by record, with `shard` \
+                 after the files have been read, or write more files",
+                if len == 1 { "file" } else { "files" }
+            ))),
+            _ => open(stage, start),
+        }))
+    };
+    Plan { open: Arc::new(checked), ..plan }
 }

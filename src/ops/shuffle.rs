@@ -4,13 +4,13 @@
 //! slot, whose item it replaces, or its own, in which case it leaves at once. The draw depends on
 //! the position alone, so a resume refills the slots by reading from the oldest item on.
 
-use std::task::{Context as TaskContext, Poll, ready};
+use std::task::{Context, Poll, ready};
 
 use crate::{
     Dataset, Error,
     engine::{
         Flow, Input, Items, Mark, Marker, Meter, Node, Opened, Plan, Polled, Run, disagreement,
-        random::Draws,
+        mark_state, random::Draws,
     },
 };
 
@@ -27,30 +27,35 @@ pub(crate) fn shuffle<T: Send + 'static>(
     input.then(|input| {
         let size = if buffer == usize::MAX { "all".to_owned() } else { buffer.to_string() };
         let node = Node::new("shuffle", &[&input.node]);
-        let node = node.params(format!("buffer={size}, seed={seed}")).random();
-        let described = node.clone();
-        Plan::new(node, move |cx, start| {
-            let (marker, mark) = cx.marker(start);
+        let node = node.params(format!("buffer={size}, seed={seed}")).shuffling();
+        Plan::new(node, move |stage, start| {
+            let (marker, mark) = stage.marker(start);
             let held = mark.input(0);
-            cx.meter.counts.capacity.set(buffer);
+            stage.exec.meter.counts.capacity.set(buffer);
             let shuffle = Shuffle {
-                input: cx.input(&input, held.from),
-                draws: cx.draws(&described, seed),
+                input: stage.input(&input, held.from),
+                draws: stage.draws(seed),
                 kept: buffer as u64 - 1,
                 slots: Vec::new(),
                 origins: Vec::new(),
                 made: mark.at,
                 marked: mark.at,
                 refill_to: held.read,
-                must_end: mark.word(0) == 1,
+                must_end: mark.state::<Progress>().input_has_ended,
                 draining: false,
                 marker,
-                meter: cx.meter.clone(),
+                meter: stage.exec.meter.clone(),
             };
             Ok(Opened::at(mark.at, shuffle))
         })
     })
 }
+
+mark_state!(
+    struct Progress {
+        input_has_ended: bool,
+    }
+);
 
 struct Shuffle<T> {
     input: Input<T>,
@@ -72,7 +77,7 @@ struct Shuffle<T> {
 }
 
 impl<T: Send> Run<T> for Shuffle<T> {
-    fn poll_fill(&mut self, cx: &mut TaskContext<'_>, out: &mut Items<T>, max: usize) -> Polled {
+    fn poll_fill(&mut self, cx: &mut Context<'_>, out: &mut Items<T>, max: usize) -> Polled {
         if self.draining {
             return Poll::Ready(Ok(self.drain(out, max)));
         }
@@ -148,7 +153,12 @@ impl<T> Shuffle<T> {
     fn mark(&mut self) {
         let read = self.input.position();
         let oldest = self.origins.iter().copied().min().unwrap_or(read);
-        self.marker.leave(Mark::single(self.made, oldest, read, vec![self.draining.into()]));
+        self.marker.leave(Mark::single(
+            self.made,
+            oldest,
+            read,
+            &Progress { input_has_ended: self.draining },
+        ));
         self.marked = self.made;
     }
 }

@@ -1,8 +1,5 @@
-use super::{remap::Remap, select::Select};
-use crate::{
-    Dataset,
-    engine::{Node, machine},
-};
+use super::reindex::strided;
+use crate::{Dataset, engine::Node};
 
 impl<T: Send + 'static> Dataset<T> {
     /// All but the first `n` items. A bad element counts as one, and is dropped like any other; the
@@ -20,7 +17,7 @@ impl<T: Send + 'static> Dataset<T> {
     pub fn skip(self, n: usize) -> Self {
         let n = n as u64;
         self.then(|input| {
-            if reshuffles(&input.node) {
+            if input.node.reshuffles {
                 tracing::warn!(
                     "`skip` after a shuffle drops other elements in each epoch, so data held out \
                      with `take` leaks into training: use `split`"
@@ -29,17 +26,7 @@ impl<T: Send + 'static> Dataset<T> {
             let node = Node::new("skip", &[&input.node])
                 .params(n.to_string())
                 .count(move |inputs| inputs[0].map(|count| Some(count.saturating_sub(n))));
-            match Remap::new(&input, move |_, _| move |row| row + n) {
-                Some(access) => access.plan(node),
-                None => machine(node, input, move |_, _| {
-                    Ok(Select { keep: move |index| index >= n, stride: 1 })
-                }),
-            }
+            strided(node, input, (n, 1), |_| ())
         })
     }
-}
-
-fn reshuffles(node: &Node) -> bool {
-    let is_fixed = node.pinned.is_some() || node.name == "split" || node.name.starts_with("cache");
-    !is_fixed && (node.name.ends_with("shuffle") || node.inputs.iter().any(|node| reshuffles(node)))
 }

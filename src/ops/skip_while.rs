@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use crate::{
     Dataset,
-    engine::{Items, Machine, Node, Restart, machine},
+    engine::{Items, Machine, Node, Restart, Words, machine, mark_state},
 };
 
 impl<T: Send + 'static> Dataset<T> {
@@ -18,33 +18,36 @@ impl<T: Send + 'static> Dataset<T> {
         let skip = Arc::new(skip);
         self.then(|input| {
             let node = Node::new("skip_while", &[&input.node]).uncounted();
-            machine(node, input, move |_, mark| {
-                Ok(SkipWhile { skip: skip.clone(), begun: mark.word(0) == 1 })
+            machine(node, input, move |_, mark| SkipWhile {
+                skip: skip.clone(),
+                progress: mark.state(),
             })
         })
     }
 }
 
+mark_state!(
+    struct Progress {
+        begun: bool,
+    }
+);
+
 struct SkipWhile<F> {
     skip: Arc<F>,
-    begun: bool,
+    progress: Progress,
 }
 
 impl<T: Send + 'static, F: Fn(&T) -> bool + Send + Sync + 'static> Machine<T> for SkipWhile<F> {
     type Out = T;
 
-    fn demand(&self, wanted: usize) -> usize {
-        wanted
-    }
-
     fn accept(&mut self, _: u64, element: T, out: &mut Items<T>) {
-        self.begun = self.begun || !(self.skip)(&element);
-        if self.begun {
+        self.progress.begun = self.progress.begun || !(self.skip)(&element);
+        if self.progress.begun {
             out.push(Ok(element));
         }
     }
 
-    fn restart(&self, read: u64) -> Option<Restart> {
-        Some(Restart { from: read, state: vec![self.begun.into()] })
+    fn restart(&self, read: u64) -> Option<Restart<impl Words>> {
+        Some(Restart { from: read, state: self.progress.clone() })
     }
 }

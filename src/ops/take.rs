@@ -1,10 +1,5 @@
-use std::task::{Context as TaskContext, Poll};
-
-use super::remap::Remap;
-use crate::{
-    Cardinality, Dataset,
-    engine::{Flow, Items, Node, Opened, Plan},
-};
+use super::reindex::prefix;
+use crate::{Cardinality, Dataset, engine::Node};
 
 impl<T: Send + 'static> Dataset<T> {
     /// The first `n` items. An error counts as one.
@@ -24,23 +19,7 @@ impl<T: Send + 'static> Dataset<T> {
                 Cardinality::Infinite => Cardinality::Exact(n),
                 count => count.map(|count| Some(count.min(n))),
             });
-            let access = Remap::new(&input, |_, _| |row| row);
-            let plan = Plan::new(node, move |cx, start| {
-                let mut input = cx.input(&input, start);
-                Ok(Opened::at(start, move |cx: &mut TaskContext<'_>, out: &mut Items<T>, max| {
-                    let left = n.saturating_sub(input.position()).min(max as u64);
-                    let polled = match left {
-                        0 => Poll::Ready(Ok(Flow::End)),
-                        left => input.poll_forward(cx, out, left as usize),
-                    };
-                    // Ending with the last item stops the work upstream without another poll.
-                    polled.map_ok(|flow| if input.position() >= n { Flow::End } else { flow })
-                }))
-            });
-            match access {
-                Some(access) => access.extend(plan),
-                None => plan,
-            }
+            prefix(node, input, n)
         })
     }
 }

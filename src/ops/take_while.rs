@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use crate::{
     Dataset, Error, Result,
-    engine::{Items, Machine, Node, Restart, machine},
+    engine::{Items, Machine, Node, Restart, Words, machine},
 };
 
 impl<T: Send + 'static> Dataset<T> {
@@ -18,7 +18,7 @@ impl<T: Send + 'static> Dataset<T> {
         let keep = Arc::new(keep);
         self.then(|input| {
             let node = Node::new("take_while", &[&input.node]).uncounted();
-            machine(node, input, move |_, _| Ok(TakeWhile { keep: keep.clone(), ended: false }))
+            machine(node, input, move |_, _| TakeWhile { keep: keep.clone(), ended: false })
         })
     }
 }
@@ -47,7 +47,7 @@ impl<T: Send + 'static, F: Fn(&T) -> bool + Send + Sync + 'static> Machine<T> fo
         Ok(())
     }
 
-    fn restart(&self, read: u64) -> Option<Restart> {
-        Restart::from(read).filter(|_| !self.ended)
+    fn restart(&self, read: u64) -> Option<Restart<impl Words>> {
+        (!self.ended).then_some(Restart { from: read, state: () })
     }
 }

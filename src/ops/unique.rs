@@ -10,9 +10,9 @@ pub(crate) fn unique<T: Clone + Eq + Hash + Send + 'static>(input: Dataset<T>) -
     input.then(|input| {
         machine(Node::new("unique", &[&input.node]).uncounted(), input, |_, _| {
             let mut seen = HashSet::new();
-            Ok(Stateful(move |element: T| {
+            Stateful(move |element: T| {
                 (!seen.contains(&element) && seen.insert(element.clone())).then_some(element)
-            }))
+            })
         })
     })
 }

@@ -1,8 +1,8 @@
 use std::collections::VecDeque;
 
 use crate::{
-    Dataset, Result,
-    engine::{Items, Machine, Node, Restart, machine},
+    Dataset,
+    engine::{Flow, Items, Machine, Node, Restart, Words, machine, mark_state},
 };
 
 /// The shape of a [`window`](crate::DatasetExt::window). A number converts to a size.
@@ -80,10 +80,17 @@ pub(crate) fn window<T: Clone + Send + 'static>(
             .params(format!("{size}, shift={shift}, stride={stride}{remainder}"))
             .count(move |inputs| inputs[0].map(|len| Some(shape.count(len))));
         machine(node, input, move |_, mark| {
-            Ok(Slider { shape, held: VecDeque::new(), gap: mark.word(0) as usize })
+            let Progress { gap } = mark.state();
+            Slider { shape, held: VecDeque::new(), gap }
         })
     })
 }
+
+mark_state!(
+    struct Progress {
+        gap: usize,
+    }
+);
 
 struct Slider<T> {
     shape: Window,
@@ -124,15 +131,17 @@ impl<T: Clone + Send + 'static> Machine<T> for Slider<T> {
         }
     }
 
-    fn finish(&mut self, _: u64, out: &mut Items<Vec<T>>) -> Result<()> {
-        while !self.shape.drop_remainder && !self.held.is_empty() {
-            self.slide(out);
+    /// The short windows come one at a time, since together they can be quadratic in the size.
+    fn finish(&mut self, _: u64, out: &mut Items<Vec<T>>) -> Flow {
+        if self.shape.drop_remainder || self.held.is_empty() {
+            return Flow::End;
         }
-        Ok(())
+        self.slide(out);
+        Flow::More
     }
 
-    fn restart(&self, read: u64) -> Option<Restart> {
+    fn restart(&self, read: u64) -> Option<Restart<impl Words>> {
         let from = self.held.front().map_or(read, |(index, _)| *index);
-        Some(Restart { from, state: vec![self.gap as u64] })
+        Some(Restart { from, state: Progress { gap: self.gap } })
     }
 }

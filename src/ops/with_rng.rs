@@ -15,9 +15,8 @@ pub(crate) fn with_rng<T: Send + 'static>(
     input.then(|input| {
         let node = Node::new("with_rng", &[&input.node]);
         let node = node.params(format!("seed={seed}")).random();
-        let described = node.clone();
-        each(node, input, move |cx| {
-            let draws = cx.draws(&described, seed);
+        each(node, input, move |stage| {
+            let draws = stage.draws(seed);
             move |position, element| {
                 Ok((element, ElementRng { draws: draws.branch(position), drawn: 0 }))
             }

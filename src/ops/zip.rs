@@ -1,9 +1,13 @@
-use std::task::{Context as TaskContext, Poll, ready};
+use std::{
+    sync::Arc,
+    task::{Context, Poll, ready},
+};
 
+use super::reindex::reindexed;
 use crate::{
     Cardinality::{Exact, Infinite, Unknown},
-    Dataset, DatasetExt, ErrorKind, Result,
-    engine::{Cursor, Flow, Items, Node, Opened, Plan, Polled, Run, each},
+    Dataset, DatasetExt, Error,
+    engine::{Cursor, Flow, Input, Items, Node, Opened, Plan, ReadRows, Run, replay},
 };
 
 impl<T: Send + 'static> Dataset<T> {
@@ -33,103 +37,45 @@ fn zip_plans<T: Send + 'static, U: Send + 'static>(left: Plan<T>, right: Plan<U>
         (Infinite, other) | (other, Infinite) => other,
         _ => Unknown,
     });
-    let access = left.gather.clone().zip(right.gather.clone());
-    let plan = Plan::new(node, move |cx, start| {
-        let mut left = Cursor::new(cx.open(0, 0, &left, start));
-        let mut right = Cursor::new(cx.open(1, 1, &right, start));
-        let mut waiting = None;
-        Ok(Opened::at(
-            start,
-            move |cx: &mut TaskContext<'_>, out: &mut Items<(T, U)>, max: usize| {
-                let max = max.min(256);
-                for wanted in (1..=max).rev() {
-                    if waiting.is_none() {
-                        let Poll::Ready(first) = left.poll_next(cx, wanted) else {
-                            let _ = right.poll_ready(cx, wanted);
-                            return Poll::Pending;
-                        };
-                        waiting = first?;
-                    }
-                    let second = match waiting {
-                        Some(_) => ready!(right.poll_next(cx, wanted))?,
-                        None => None,
-                    };
-                    match waiting.take().zip(second) {
-                        Some((first, second)) => out.push(pair(first, second)),
-                        None => return Poll::Ready(Ok(Flow::End)),
-                    }
-                }
-                Poll::Ready(Ok(Flow::More))
-            },
-        ))
+    let sides = reindexed(&left, |_, _| |row| row).zip(reindexed(&right, |_, _| |row| row));
+    let read_rows = sides.map(|(left, right)| -> Arc<ReadRows<(T, U)>> {
+        Arc::new(move |stage, rows| {
+            let left = stage.unlogged(left(stage, rows.clone())?);
+            Ok(Box::new(zipped(left, stage.unlogged(right(stage, rows)?), Error::unclaimed)))
+        })
     });
-    let Some((left, right)) = access else { return plan };
-    plan.with_gather(move |cx, rows| {
-        Ok(Box::new(gathered(left(cx, rows.clone())?, right(cx, rows)?)))
-    })
+    let plan = Plan::new(node, move |stage, start| {
+        let (left, right) = (stage.open(0, 0, &left, start), stage.open(1, 1, &right, start));
+        Ok(Opened::at(start, zipped(left, right, |error| error)))
+    });
+    plan.with_rows(read_rows)
 }
 
-/// Pairs two sides that have been asked for the same rows, and so are equally long.
-fn gathered<T: Send, U: Send>(left: Box<dyn Run<T>>, right: Box<dyn Run<U>>) -> impl Run<(T, U)> {
-    fn refill<T>(
-        run: &mut Option<Box<dyn Run<T>>>,
-        items: &mut Items<T>,
-        cx: &mut TaskContext<'_>,
-        max: usize,
-    ) -> Polled {
-        let Some(open) = run.as_mut().filter(|_| items.is_empty()) else {
-            return Poll::Ready(Ok(if items.is_empty() { Flow::End } else { Flow::More }));
-        };
-        if ready!(open.poll_fill(cx, items, max))? == Flow::End {
-            *run = None;
+fn zipped<T: Send, U: Send>(
+    left: Input<T>,
+    right: Input<U>,
+    pass_on: fn(Error) -> Error,
+) -> impl Run<(T, U)> {
+    let (mut left, mut right, mut waiting) = (Cursor::new(left), Cursor::new(right), None);
+    move |cx: &mut Context<'_>, out: &mut Items<(T, U)>, max: usize| {
+        for wanted in (1..=max.min(256)).rev() {
+            if waiting.is_none() {
+                let Poll::Ready(first) = left.poll_next(cx, wanted) else {
+                    let _ = right.poll_ready(cx, wanted);
+                    return Poll::Pending;
+                };
+                waiting = first?;
+            }
+            let second = match waiting {
+                Some(_) => ready!(right.poll_next(cx, wanted))?,
+                None => None,
+            };
+            match waiting.take().zip(second) {
+                Some((first, second)) => out.push(replay::pair(first, second).map_err(pass_on)),
+                None => return Poll::Ready(Ok(Flow::End)),
+            }
         }
         Poll::Ready(Ok(Flow::More))
-    }
-    let (mut left, mut right, mut firsts, mut seconds) = (Some(left), Some(right), vec![], vec![]);
-    move |cx: &mut TaskContext<'_>, out: &mut Items<(T, U)>, max: usize| {
-        let first = refill(&mut left, &mut firsts, cx, max)?;
-        let second = refill(&mut right, &mut seconds, cx, max)?;
-        let count = firsts.len().min(seconds.len()).min(max);
-        out.extend(firsts.drain(..count).zip(seconds.drain(..count)).map(|(a, b)| pair(a, b)));
-        let flows = [ready!(first), ready!(second)];
-        Poll::Ready(Ok(if flows.contains(&Flow::End) { Flow::End } else { Flow::More }))
-    }
-}
-
-fn pair<T, U>(left: Result<T>, right: Result<U>) -> Result<(T, U)> {
-    match right {
-        // Of two errors, the one that tells of lost data matters more.
-        Err(error) if error.kind() == ErrorKind::DamagedFile => Err(error),
-        right => Ok((left?, right?)),
-    }
-}
-
-impl<A: Send + 'static, B: Send + 'static> Dataset<(A, B)> {
-    /// The two halves of each pair, as datasets that stay aligned however they are read.
-    ///
-    /// Nothing is buffered between them: each runs the pipeline, with the same draws. So the
-    /// pipeline must be ordered and repeatable, and an error appears in both.
-    ///
-    /// ```
-    /// # use tensorfeed::prelude::*;
-    /// # tensorfeed::__doctest(async {
-    /// let (small, large) = Dataset::range(0..3).map(|x| (x, x + 10)).unzip();
-    /// assert_eq!(large.to_vec().await?, [10, 11, 12]);
-    /// assert_eq!(small.to_vec().await?, [0, 1, 2]);
-    /// # Ok(()) });
-    /// ```
-    pub fn unzip(self) -> (Dataset<A>, Dataset<B>) {
-        let copy = self.clone();
-        (self.half("first", |pair| pair.0), copy.half("second", |pair| pair.1))
-    }
-
-    fn half<U: Send + 'static>(self, side: &str, pick: fn((A, B)) -> U) -> Dataset<U> {
-        self.then(|input| {
-            each(Node::new("unzip", &[&input.node]).params(side), input, move |cx| {
-                cx.needs_order = Some("unzip");
-                move |_, pair| Ok(pick(pair))
-            })
-        })
     }
 }
 

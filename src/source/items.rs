@@ -1,4 +1,4 @@
-use super::table;
+use super::in_memory;
 use crate::{Dataset, engine::Node};
 
 impl<T: Clone + Send + Sync + 'static> Dataset<T> {
@@ -14,7 +14,9 @@ impl<T: Clone + Send + Sync + 'static> Dataset<T> {
     pub fn from_items(items: impl IntoIterator<Item = T>) -> Self {
         let items: Vec<T> = items.into_iter().collect();
         let node = Node::new("from_items", &[]).params(format!("len={}", items.len()));
-        Self::from_plan(table(node, items.len() as u64, move |row| Ok(items[row as usize].clone())))
+        Self::from_plan(in_memory(node, items.len() as u64, usize::MAX, move |row| {
+            Ok(items[row as usize].clone())
+        }))
     }
 
     /// One item.

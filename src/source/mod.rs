@@ -7,7 +7,7 @@ mod stream;
 
 use std::{
     sync::Arc,
-    task::{Context as TaskContext, Poll},
+    task::{Context, Poll},
 };
 
 pub use self::stream::Pass;
@@ -17,41 +17,39 @@ use crate::{
     engine::{Flow, Items, Node, Opened, Plan, Run},
 };
 
-/// A source with random access, whose `len` elements are `row(0)`, `row(1)` and so on.
-pub(crate) fn table<T: Send + 'static>(
+/// A source with random access, whose `len` elements are `row(0)`, `row(1)` and so on. The task can
+/// yield only between polls, each of which makes at most `step` of them.
+pub(crate) fn in_memory<T: Send + 'static>(
     node: Node,
     len: u64,
+    step: usize,
     row: impl Fn(u64) -> Result<T> + Send + Sync + 'static,
 ) -> Plan<T> {
     let row = Arc::new(row);
-    let gathered = row.clone();
-    let node = node.count(move |_| Cardinality::Exact(len));
-    Plan::new(node, move |_, start| Ok(in_order(start, len, row.clone())))
-        .with_gather(move |_, wanted| Ok(Box::new(rows(wanted, gathered.clone()))))
+    let (node, at_random) = (node.count(move |_| Cardinality::Exact(len)), row.clone());
+    let plan = Plan::new(node, move |_, start| Ok(in_order(start, len, step, row.clone())));
+    plan.with_rows(Some(Arc::new(move |_, rows| {
+        Ok(Box::new(chosen(rows, step, at_random.clone())))
+    })))
 }
 
 /// The rows from `start` up to `len`.
-pub(crate) fn in_order<T>(
+pub(crate) fn in_order<T: 'static>(
     start: u64,
     len: u64,
+    step: usize,
     row: Arc<impl Fn(u64) -> Result<T> + Send + Sync + 'static>,
 ) -> Opened<T> {
-    let mut next = start.min(len);
-    Opened::at(next, move |_: &mut TaskContext<'_>, out: &mut Items<T>, max: usize| {
-        let (first, count) = (next, (len - next).min(max as u64) as usize);
-        out.extend((0..count).map(|offset| row(first + offset as u64)));
-        next += count as u64;
-        Poll::Ready(Ok(if next == len { Flow::End } else { Flow::More }))
-    })
+    Opened::at(start.min(len), chosen(start..len, step, row))
 }
 
-fn rows<T>(
-    mut wanted: impl Iterator<Item = u64> + Send,
+pub(crate) fn chosen<T>(
+    mut rows: impl Iterator<Item = u64> + Send,
+    step: usize,
     row: Arc<impl Fn(u64) -> Result<T> + Send + Sync>,
 ) -> impl Run<T> {
-    move |_: &mut TaskContext<'_>, out: &mut Items<T>, max: usize| {
-        let full = out.len() + max;
-        out.extend(wanted.by_ref().take(max).map(&*row));
-        Poll::Ready(Ok(if out.len() < full { Flow::End } else { Flow::More }))
+    move |_: &mut Context<'_>, out: &mut Items<T>, max: usize| {
+        out.extend(rows.by_ref().take(max.min(step)).map(&*row));
+        Poll::Ready(Ok(if rows.size_hint().1 == Some(0) { Flow::End } else { Flow::More }))
     }
 }

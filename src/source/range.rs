@@ -1,6 +1,6 @@
 use std::ops::Range;
 
-use super::table;
+use super::in_memory;
 use crate::{
     Cardinality, Dataset,
     engine::{Node, Plan},
@@ -51,11 +51,13 @@ impl Dataset<i64> {
         let node = Node::new("counter", &[]).params(format!("{start}, {step}"));
         let mut plan = numbers(node, u64::MAX, start, step);
         plan.node = Node::clone(&plan.node).count(|_| Cardinality::Infinite).into();
-        plan.gather = None;
+        plan.read_rows = None;
         Self::from_plan(plan)
     }
 }
 
 fn numbers(node: Node, len: u64, start: i64, step: i64) -> Plan<i64> {
-    table(node, len, move |row| Ok(start.wrapping_add((row as i64).wrapping_mul(step))))
+    in_memory(node, len, usize::MAX, move |row| {
+        Ok(start.wrapping_add((row as i64).wrapping_mul(step)))
+    })
 }

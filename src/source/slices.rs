@@ -1,13 +1,11 @@
-use std::task::Context as TaskContext;
-
-use super::table;
+use super::in_memory;
 use crate::{
     Dataset, Error,
-    engine::{Items, Node, Plan, Run},
+    engine::{Node, Plan},
     tensor::{Field, Slices},
 };
 
-/// About how many bytes one poll may copy. The task can yield only between polls.
+/// About how many bytes one poll may copy.
 const STEP: usize = 256 << 10;
 
 impl<T: Send + 'static> Dataset<T> {
@@ -39,23 +37,9 @@ impl<T: Send + 'static> Dataset<T> {
             Ok(len) => {
                 let most = STEP / (data.rows_weight() / len.max(1)).max(1);
                 let row = move |row| data.copy_row(row as usize, Field::default());
-                paced(table(node.params(format!("len={len}")), len as u64, row), most.max(1))
+                in_memory(node.params(format!("len={len}")), len as u64, most.max(1), row)
             }
-            Err(error) => Plan::new(node.fallible_if(true), move |_, _| {
-                Err(Error::invalid(error.to_string()))
-            }),
+            Err(error) => Plan::failing(node, Error::invalid(error.to_string())),
         })
     }
-}
-
-/// The same source, giving at most `most` rows at a poll.
-fn paced<T: 'static>(plan: Plan<T>, most: usize) -> Plan<T> {
-    let pace = move |mut run: Box<dyn Run<T>>| {
-        move |cx: &mut TaskContext<'_>, out: &mut Items<T>, max: usize| {
-            run.poll_fill(cx, out, max.min(most))
-        }
-    };
-    let Some(gather) = plan.gather.clone() else { unreachable!("a table has random access") };
-    plan.wrapped(move |_, opened| pace(opened.run))
-        .with_gather(move |cx, rows| Ok(Box::new(pace(gather(cx, rows)?))))
 }

@@ -2,14 +2,14 @@ use std::{
     any::Any,
     convert::Infallible,
     sync::Mutex,
-    task::{Context as TaskContext, Poll, ready},
+    task::{Context, Poll, ready},
 };
 
 use futures::{Stream, StreamExt};
 
 use crate::{
     BoxError, Dataset, Error, Result,
-    engine::{Context, Flow, Items, Node, Opened, Plan, Role, lock},
+    engine::{Flow, Items, Node, Opened, Plan, Role, StageContext, lock},
 };
 
 /// What a generator is told about the pass that it is to make.
@@ -51,8 +51,8 @@ impl<T: Send + 'static> Dataset<T> {
         S: Stream<Item = Result<T, E>> + Send + 'static,
         E: Into<BoxError>,
     {
-        Self::from_plan(streams(Node::new("from_fn", &[]), move |cx| {
-            Ok(make(Pass { epoch: cx.epoch }))
+        Self::from_plan(streams(Node::new("from_fn", &[]), move |stage| {
+            Ok(make(Pass { epoch: stage.epoch }))
         }))
     }
 
@@ -99,30 +99,34 @@ where
 }
 
 fn streams<T, E, S>(
-    mut node: Node,
-    open: impl Fn(&Context) -> Result<S> + Send + Sync + 'static,
+    node: Node,
+    open: impl Fn(&StageContext) -> Result<S> + Send + Sync + 'static,
 ) -> Plan<T>
 where
     T: Send + 'static,
     E: Into<BoxError>,
     S: Stream<Item = Result<T, E>> + Send + 'static,
 {
-    (node.external, node.role) = (true, Role::Reader);
-    Plan::new(node.fallible_if(true), move |cx, _| {
-        let mut stream = Box::pin(open(cx)?);
-        Ok(Opened::at(0, move |cx: &mut TaskContext<'_>, out: &mut Items<T>, max| {
-            for _ in 0..max {
-                match ready!(stream.as_mut().poll_next(cx)) {
-                    Some(Ok(item)) => out.push(Ok(item)),
-                    // The error may be one that ends the pass, so nothing is taken after it.
-                    Some(Err(error)) => {
-                        out.push(Err(Error::from_user(error)));
-                        break;
+    // A user's stream waits as a reader does, but makes progress only while it is polled.
+    let mut node = node.role(Role::Reader);
+    (node.external, node.background) = (true, false);
+    Plan::new(node.fallible_if(true), move |stage, _| {
+        let (mut stream, exec) = (Box::pin(open(stage)?), stage.exec.clone());
+        Ok(Opened::at(0, move |cx: &mut Context<'_>, out: &mut Items<T>, max| {
+            exec.enter(|| {
+                for _ in 0..max {
+                    match ready!(stream.as_mut().poll_next(cx)) {
+                        Some(Ok(item)) => out.push(Ok(item)),
+                        // The error may be one that ends the pass, so nothing is taken after it.
+                        Some(Err(error)) => {
+                            out.push(Err(Error::from_user(error)));
+                            break;
+                        }
+                        None => return Poll::Ready(Ok(Flow::End)),
                     }
-                    None => return Poll::Ready(Ok(Flow::End)),
                 }
-            }
-            Poll::Ready(Ok(Flow::More))
+                Poll::Ready(Ok(Flow::More))
+            })
         }))
     })
 }

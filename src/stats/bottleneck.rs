@@ -5,7 +5,7 @@ use std::{fmt, time::Duration};
 use serde::Serialize;
 
 use super::StageStats;
-use crate::engine::{Role, cores};
+use crate::engine::Role;
 
 /// What sort of work holds a pipeline back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -18,6 +18,9 @@ pub enum BottleneckKind {
     Reading,
     /// A map or another stage that computes.
     Processing,
+    /// The memory budget of the pipeline's [`Resources`](crate::Resources), which keeps a stage from
+    /// working ahead.
+    Memory,
 }
 
 /// What holds a pipeline back. `Display` gives the finding and what to try.
@@ -44,7 +47,7 @@ impl Bottleneck {
         self.advice
     }
 
-    pub(super) fn of(root: &StageStats) -> Option<Self> {
+    pub(super) fn of(root: &StageStats, threads: usize) -> Option<Self> {
         if root.elements == 0 {
             return None;
         }
@@ -58,16 +61,26 @@ impl Bottleneck {
             };
             return Some(Self { kind: BottleneckKind::Consumer, stage: None, advice });
         }
-        let mut stage = root;
-        while let Some(input) = slower_input(stage) {
-            stage = input;
+        let path: Vec<_> = std::iter::successors(Some(root), |stage| slower_input(stage)).collect();
+        // What a stage that keeps up is refused does no harm, nor does it stop a stage upstream.
+        match path
+            .iter()
+            .rev()
+            .take_while(|stage| stage.role != Role::Prefetch)
+            .find(|s| s.lacks_memory)
+        {
+            Some(stage) => Some(Self {
+                kind: BottleneckKind::Memory,
+                stage: Some(stage.name),
+                advice: "the memory budget keeps it from working ahead: raise `Resources::memory_bytes`",
+            }),
+            None => Some(Self::at(path.last()?, threads)),
         }
-        Some(Self::at(stage))
     }
 
-    fn at(stage: &StageStats) -> Self {
+    fn at(stage: &StageStats, threads: usize) -> Self {
         use BottleneckKind::{Processing, Reading};
-        let has_spare_cores = stage.parallelism.is_some_and(|count| count < cores() as u64);
+        let has_spare_cores = stage.parallelism.is_some_and(|count| count < threads as u64);
         let (kind, advice) = match stage.role {
             Role::Reader if stage.bytes == 0 => {
                 (Reading, "speed up this source, or read several at once with `interleave`")
@@ -82,7 +95,7 @@ impl Bottleneck {
                 "read more files at once with a longer `interleave` cycle, raise the storage's \
                  budget, or cache the data",
             ),
-            Role::Parallel if has_spare_cores || stage.name == "map_async" => {
+            Role::Parallel if has_spare_cores => {
                 (Processing, "raise its parallelism, or pass `Auto`")
             }
             Role::Parallel => (
@@ -90,12 +103,9 @@ impl Bottleneck {
                 "it uses every core: make the closure cheaper, map whole batches, or `cache` its \
                  results; if the closure waits, raise its parallelism or pass `Auto`",
             ),
-            _ if stage.name.ends_with("map") || stage.name == "filter" => {
-                (Processing, "it runs on one task: move its work into `par_map`")
-            }
             _ => (Processing, "it runs on one task: put `prefetch` before it to give it a core"),
         };
-        Self { kind, stage: Some(stage.name), advice }
+        Self { kind, stage: Some(stage.name), advice: stage.advice.unwrap_or(advice) }
     }
 }
 

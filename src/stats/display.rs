@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::{StageStats, Stats};
+use crate::engine::with_stack;
 
 impl fmt::Display for Stats {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -17,6 +18,8 @@ impl fmt::Display for Stats {
             let line = format!("{stage:<0$}  {1}  {notes}", widths[0], figures.join("  "));
             writeln!(f, "{}", line.trim_end())?;
         }
+        let [held, budget] = [self.memory_held, self.memory_budget].map(|bytes| bytes as f64 / 1e6);
+        writeln!(f, "{held:.1} MB are held, of a budget of {budget:.1} MB")?;
         write!(f, "the consumer waited {:.1?} of {:.1?}", self.waiting, self.elapsed)?;
         self.bottleneck.iter().try_for_each(|bottleneck| write!(f, "\n{bottleneck}"))
     }
@@ -47,6 +50,8 @@ fn add_rows(stage: &StageStats, branch: &str, indent: &str, rows: &mut Vec<[Stri
     for (index, input) in stage.inputs.iter().enumerate() {
         let (branch, rest) =
             if index + 1 == stage.inputs.len() { ("└ ", "  ") } else { ("├ ", "│ ") };
-        add_rows(input, &format!("{indent}{branch}"), &format!("{indent}{rest}"), rows);
+        with_stack(|| {
+            add_rows(input, &format!("{indent}{branch}"), &format!("{indent}{rest}"), rows)
+        });
     }
 }

@@ -10,7 +10,7 @@ use serde::Serialize;
 pub use self::bottleneck::{Bottleneck, BottleneckKind};
 use crate::{
     Dataset,
-    engine::{Meter, Role},
+    engine::{Meter, Resources, Role, with_stack},
 };
 
 impl<T: Send + 'static> Dataset<T> {
@@ -37,20 +37,22 @@ impl<T: Send + 'static> Dataset<T> {
     /// A handle that reads this dataset's [`stats`](Self::stats) from another task or thread. Take
     /// it after the last stage has been added. It does not keep the pipeline running.
     pub fn monitor(&self) -> Monitor {
-        Monitor(self.meter().clone())
+        Monitor(self.meter().clone(), self.pipeline().resources.clone())
     }
 }
 
 /// Reads a dataset's stats while something else reads the dataset. See [`Dataset::monitor`].
 #[derive(Clone)]
-pub struct Monitor(Arc<Meter>);
+pub struct Monitor(Arc<Meter>, Resources);
 
 impl Monitor {
     /// The stats at this moment.
     pub fn stats(&self) -> Stats {
         let root = StageStats::of(&self.0);
         let (elapsed, waiting) = (root.elapsed, root.delay().min(root.elapsed));
-        Stats { elapsed, waiting, bottleneck: Bottleneck::of(&root), root }
+        let (memory_held, memory_budget) = (self.1.memory_held(), self.1.memory_limit());
+        let bottleneck = Bottleneck::of(&root, self.1.thread_count());
+        Stats { elapsed, waiting, memory_held, memory_budget, bottleneck, root }
     }
 }
 
@@ -67,6 +69,8 @@ pub struct Stats {
     elapsed: Duration,
     #[serde(rename = "waiting_seconds", serialize_with = "seconds")]
     waiting: Duration,
+    memory_held: usize,
+    memory_budget: usize,
     bottleneck: Option<Bottleneck>,
     root: StageStats,
 }
@@ -80,6 +84,17 @@ impl Stats {
     /// The part of [`elapsed`](Self::elapsed) in which the consumer was waiting for an item.
     pub fn waiting(&self) -> Duration {
         self.waiting
+    }
+
+    /// The bytes that count against the [budget](Resources) now, from all pipelines that share it.
+    /// The part in buffers of your own elements is an estimate.
+    pub fn memory_held(&self) -> usize {
+        self.memory_held
+    }
+
+    /// The budget's [`memory_bytes`](Resources::memory_bytes).
+    pub fn memory_budget(&self) -> usize {
+        self.memory_budget
     }
 
     /// What holds the pipeline back, or `None` before the first item.
@@ -133,6 +148,11 @@ pub struct StageStats {
     inputs: Vec<StageStats>,
     #[serde(skip)]
     role: Role,
+    #[serde(skip)]
+    advice: Option<&'static str>,
+    /// Whether the budget has often refused it memory of late.
+    #[serde(skip)]
+    lacks_memory: bool,
     #[serde(skip)]
     polling: Duration,
     #[serde(skip)]
@@ -208,7 +228,8 @@ impl StageStats {
 
     fn of(meter: &Meter) -> Self {
         let counts = &meter.counts;
-        let inputs: Vec<_> = meter.inputs().iter().map(|input| Self::of(input)).collect();
+        let inputs: Vec<_> =
+            with_stack(|| meter.inputs().iter().map(|input| Self::of(input)).collect());
         let (polling, working) = (counts.polling.time(), counts.working.time());
         let nested = match meter.role {
             Role::Prefetch => Duration::ZERO,
@@ -227,6 +248,8 @@ impl StageStats {
             parallelism: Some(counts.parallelism.get()).filter(|&n| n > 0),
             inputs,
             role: meter.role,
+            advice: meter.advice,
+            lacks_memory: counts.refused.get() > 250,
             polling,
             working,
             elapsed: counts.span.time(),

@@ -9,7 +9,7 @@ use std::{
 use super::{
     Storage,
     location::{Location, redact},
-    remote::{self, DEFAULT_BUDGET},
+    remote,
 };
 use crate::{Error, Result};
 
@@ -35,7 +35,7 @@ pub struct StorageBuilder(pub(super) Settings);
 #[derive(Clone)]
 pub(super) struct Settings {
     pub(super) root: Option<PathBuf>,
-    pub(super) read_ahead: usize,
+    pub(super) read_ahead: Option<usize>,
     pub(super) retry_for: Duration,
     pub(super) timeout: Duration,
     pub(super) hedging: bool,
@@ -51,7 +51,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             root: None,
-            read_ahead: DEFAULT_BUDGET,
+            read_ahead: None,
             retry_for: Duration::from_secs(120),
             timeout: Duration::from_secs(30),
             hedging: true,
@@ -78,7 +78,8 @@ impl StorageBuilder {
     }
 
     /// The most bytes that remote files are read ahead by, over all pipelines that use this
-    /// storage. The default is 120 MiB.
+    /// storage. The default is 120 MiB, of which a pipeline takes at most half of its
+    /// [`Resources`](crate::Resources). A number that you give here is obeyed even beyond those.
     ///
     /// A reader that waits always gets its next bytes, so no budget is too small to make progress.
     /// That can add 64 KiB for each open file, or 1 MiB with a [`cache`](Self::cache).
@@ -89,7 +90,7 @@ impl StorageBuilder {
     #[track_caller]
     pub fn read_ahead_bytes(mut self, bytes: usize) -> Self {
         assert!(bytes > 0, "the read-ahead budget must be at least 1 byte");
-        self.0.read_ahead = bytes;
+        self.0.read_ahead = Some(bytes);
         self
     }
 

@@ -13,7 +13,7 @@ use std::{
 use futures::{FutureExt, future::BoxFuture};
 
 use super::{
-    Io, Storage,
+    Storage,
     location::{Location, redact},
 };
 use crate::{
@@ -192,6 +192,19 @@ impl File {
         }
     }
 
+    /// Fails if the file has been opened, and has another size than a checkpoint says.
+    pub(crate) fn check_saved_size(&self, saved: Option<u64>) -> Result<()> {
+        let Some((before, now)) = saved.zip(self.size()).filter(|(before, now)| before != now)
+        else {
+            return Ok(());
+        };
+        let message = format!(
+            "the file had {before} bytes when the checkpoint was taken, and now has {now}: \
+             restore it, or start the epoch again"
+        );
+        Err(Error::new(ErrorKind::Changed, message).with_file(self.path()))
+    }
+
     pub(super) fn changed(&self, how: &str) -> Error {
         let message = format!(
             "the file changed after it was listed or opened (it {how}): write new data under new \
@@ -208,8 +221,8 @@ impl File {
 }
 
 impl Files for File {
-    fn load(&self) -> BoxFuture<'_, Result<()>> {
-        async { Io::detached().size(self).await.map(drop) }.boxed()
+    fn load(&self) -> BoxFuture<'_, Result<Result<()>>> {
+        async { self.load_size().await.map(|_| Ok(())) }.boxed()
     }
 
     fn listed(&self) -> Option<Vec<FileId>> {

@@ -1,4 +1,7 @@
-//! Reads of whole files and of exact ranges.
+//! Reads of whole files and of exact ranges. Every error from them names the file.
+//!
+//! They are awaited, so the caller bounds them and counts their memory. Their work and their bytes
+//! count for the current stage, if there is one.
 
 use std::{ops::Range, sync::Arc};
 
@@ -6,125 +9,128 @@ use bytes::Bytes;
 
 use super::{
     File, Storage, local,
-    remote::{Budget, DEFAULT_BUDGET, Fetcher},
+    remote::{Budget, Fetcher},
 };
 use crate::{
     Error, Result,
-    engine::{Context, Meter, task},
+    engine::{Executor, Role, task},
 };
 
-/// A stage's access to storage. Cloning it is cheap. Every error from it names the file.
-///
-/// These reads are awaited, and so are outside the read-ahead budget: the caller bounds them.
-#[derive(Clone)]
-pub(crate) struct Io {
-    meter: Option<Arc<Meter>>,
-    pipeline: Arc<Pipeline>,
-}
+/// Reading across a gap this long takes less time than another read.
+pub(crate) const LOCAL_GAP: u64 = 4096;
+const REMOTE_GAP: u64 = 128 << 10;
+/// Ranges are joined into reads of up to this length.
+const LONGEST_JOINED: u64 = 8 << 20;
 
 /// What a pipeline has for files that come from no storage value.
-struct Pipeline {
+struct PipelineStorage {
     budget: Arc<Budget>,
     /// Keeps connections open from one file to the next.
     _standard: Storage,
 }
 
-impl Default for Pipeline {
+impl Default for PipelineStorage {
     fn default() -> Self {
-        Self { budget: Budget::new(DEFAULT_BUDGET), _standard: Storage::standard() }
+        Self { budget: Budget::new(None), _standard: Storage::standard() }
     }
 }
 
-impl Io {
-    /// Counts the bytes read in the stage's meter.
-    pub(crate) fn new(cx: &Context) -> Self {
-        Self { meter: Some(cx.meter.clone()), pipeline: cx.shared() }
-    }
-
-    /// For reads outside a pass, as in `Files::load`.
-    pub(crate) fn detached() -> Self {
-        Self { meter: None, pipeline: Arc::default() }
-    }
-
+impl File {
     /// The file's size. This costs a request only if it is not known yet.
-    pub(crate) async fn size(&self, file: &File) -> Result<u64> {
-        if let Some(size) = file.size() {
-            return Ok(size);
+    pub(crate) async fn load_size(&self) -> Result<u64> {
+        match (self.size(), self.clone()) {
+            (Some(size), _) => Ok(size),
+            (None, file) if file.is_local() => task::offload(move || local::stat(&file)).await?,
+            (None, file) => task::spawn(async move { file.fetcher().size().await }).await?,
         }
-        if !file.is_local() {
-            let fetcher = self.fetcher(file);
-            return task::spawn(async move { fetcher.size().await }).await?;
-        }
-        let file = file.clone();
-        task::blocking(move || local::stat(&file)).await?
     }
 
     /// The whole file, in one request unless it is large. One above `limit` is a damaged file.
-    pub(crate) async fn read_all(&self, file: &File, limit: u64) -> Result<Bytes> {
-        let (io, target, file) = (self.clone(), file, file.clone());
-        if file.is_local() {
-            return task::blocking(move || io.read_all_local(&file, limit)).await?;
+    pub(crate) async fn read_all(&self, limit: u64) -> Result<Bytes> {
+        let file = self.clone();
+        if self.is_local() {
+            let read = move || {
+                let size = file.local_size()?;
+                check_limit(&file, size, limit)?;
+                read_local(&mut local::Reader::new(&file), 0..size)
+            };
+            return task::offload(read).await?;
         }
         let check = move |size| check_limit(&file, size, limit);
-        let bytes = task::spawn(self.fetcher(target).whole(limit, check)).await??;
-        self.count(bytes.len());
-        Ok(bytes)
-    }
-
-    /// As `read_all` for a file that `is_local`, on the calling thread, which it blocks.
-    pub(crate) fn read_all_local(&self, file: &File, limit: u64) -> Result<Bytes> {
-        let size = file.size().map_or_else(|| local::stat(file), Ok)?;
-        check_limit(file, size, limit)?;
-        self.read_local(&mut local::Reader::new(file), 0..size)
+        task::spawn(self.fetcher().whole(limit, check)).await?.inspect(|all| count_read(all.len()))
     }
 
     /// Exactly these bytes. A range that passes the end of the file makes it a damaged file.
-    pub(crate) async fn read_range(&self, file: &File, range: Range<u64>) -> Result<Bytes> {
-        Ok(self.read_ranges(file, vec![range]).await?.pop().unwrap_or_default())
+    pub(crate) async fn read_range(&self, range: Range<u64>) -> Result<Bytes> {
+        Ok(self.read_ranges(vec![range]).await?.pop().unwrap_or_default())
     }
 
-    /// As `read_range` for many at once, in any order. Remote ones that lie close share a request.
-    pub(crate) async fn read_ranges(
-        &self,
-        file: &File,
-        ranges: Vec<Range<u64>>,
-    ) -> Result<Vec<Bytes>> {
-        if file.is_local() {
-            let (io, file) = (self.clone(), file.clone());
-            return task::blocking(move || io.read_ranges_local(&file, &ranges)).await?;
+    /// As `read_range` for many at once, in any order. Those that lie close share a read and its memory.
+    pub(crate) async fn read_ranges(&self, ranges: Vec<Range<u64>>) -> Result<Vec<Bytes>> {
+        if self.is_local() {
+            let file = self.clone();
+            return task::offload(move || file.read_ranges_local(&ranges)).await?;
         }
-        check_ranges(file, self.size(file).await?, &ranges)?;
-        let parts = task::spawn(self.fetcher(file).ranges(ranges)).await??;
-        self.count(parts.iter().map(Bytes::len).sum());
-        Ok(parts)
+        check_ranges(self, self.load_size().await?, &ranges)?;
+        let spans = coalesce(&ranges, REMOTE_GAP);
+        let blocks = task::spawn(self.fetcher().spans(spans.clone())).await??;
+        count_read(ranges.iter().map(|range| (range.end - range.start) as usize).sum());
+        Ok(cut(&ranges, &spans, &blocks))
     }
 
     /// As `read_ranges` for a file that `is_local`, on the calling thread, which it blocks.
-    pub(crate) fn read_ranges_local(
-        &self,
-        file: &File,
-        ranges: &[Range<u64>],
-    ) -> Result<Vec<Bytes>> {
-        check_ranges(file, file.size().map_or_else(|| local::stat(file), Ok)?, ranges)?;
-        let mut reader = local::Reader::new(file);
-        ranges.iter().map(|range| self.read_local(&mut reader, range.clone())).collect()
+    pub(crate) fn read_ranges_local(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        check_ranges(self, self.local_size()?, ranges)?;
+        let (spans, mut reader) = (coalesce(ranges, LOCAL_GAP), local::Reader::new(self));
+        let blocks = spans.iter().map(|span| read_local(&mut reader, span.clone()));
+        Ok(cut(ranges, &spans, &blocks.collect::<Result<Vec<_>>>()?))
     }
 
-    fn read_local(&self, reader: &mut local::Reader, range: Range<u64>) -> Result<Bytes> {
-        let mut buffer = vec![0; (range.end - range.start) as usize];
-        self.count(reader.read_at(range.start, &mut buffer)?);
-        Ok(buffer.into())
+    fn local_size(&self) -> Result<u64> {
+        self.size().map_or_else(|| local::stat(self), Ok)
     }
 
-    pub(super) fn fetcher(&self, file: &File) -> Fetcher {
-        Fetcher::new(file, file.storage().0.budget.as_ref().unwrap_or(&self.pipeline.budget))
+    pub(super) fn fetcher(&self) -> Fetcher {
+        let shared =
+            Executor::current().map(|exec| (exec.shared::<PipelineStorage>(), exec.meter.role));
+        // A user's `map_async` has its own limit on requests, which may be higher than the budget's.
+        let readers =
+            shared.filter(|(_, role)| *role == Role::Reader).map(|(own, _)| own.budget.clone());
+        let budget = self.storage().0.budget.clone().or(readers);
+        Fetcher::new(self, budget.unwrap_or_else(|| Budget::new(None)))
     }
+}
 
-    pub(super) fn count(&self, bytes: usize) {
-        if let Some(meter) = &self.meter {
-            meter.counts.bytes.add(bytes as u64);
-        }
-    }
+pub(super) fn count_read(bytes: usize) {
+    Executor::current().inspect(|exec| exec.meter.counts.bytes.add(bytes as u64));
+}
+
+fn read_local(reader: &mut local::Reader, range: Range<u64>) -> Result<Bytes> {
+    let mut buffer = vec![0; (range.end - range.start) as usize];
+    count_read(reader.read_at(range.start, &mut buffer)?);
+    Ok(buffer.into())
+}
+
+/// Spans that cover `ranges`, each of which lies within the last span that starts at or before it.
+fn coalesce(ranges: &[Range<u64>], gap: u64) -> Vec<Range<u64>> {
+    let mut spans = ranges.to_vec();
+    spans.sort_unstable_by_key(|span| (span.start, span.end));
+    spans.dedup_by(|next, kept| {
+        let is_near = next.start <= kept.end + gap && next.end - kept.start <= LONGEST_JOINED;
+        let joins = is_near || next.start < kept.end || next.start == kept.start;
+        kept.end = if joins { kept.end.max(next.end) } else { kept.end };
+        joins
+    });
+    spans
+}
+
+fn cut(ranges: &[Range<u64>], spans: &[Range<u64>], blocks: &[Bytes]) -> Vec<Bytes> {
+    let piece = |range: &Range<u64>| {
+        let at = spans.partition_point(|span| span.start <= range.start) - 1;
+        let within = |offset: u64| (offset - spans[at].start) as usize;
+        blocks[at].slice(within(range.start)..within(range.end))
+    };
+    ranges.iter().map(piece).collect()
 }
 
 fn check_limit(file: &File, size: u64, limit: u64) -> Result<()> {

@@ -3,16 +3,15 @@
 use std::{
     path::{Path, PathBuf},
     sync::Arc,
-    task::{Context as TaskContext, Poll, ready},
 };
 
 use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, future::BoxFuture, stream};
-use tokio::sync::OnceCell;
 
-use super::{File, Io, Storage, local, search::search};
+use super::{File, Storage, local, search::search};
 use crate::{
     Cardinality, Dataset, Result,
-    engine::{FileId, Files, Flow, Items, Node, Opened, Plan, Rows, Run, task},
+    engine::{FileId, Files, Node, Plan, SharedLoad, task},
+    source::chosen,
 };
 
 impl Dataset<File> {
@@ -68,9 +67,10 @@ impl Dataset<File> {
 
 pub(crate) struct Listing {
     source: Source,
-    files: OnceCell<Arc<[File]>>,
+    files: SharedLoad<Arc<[File]>>,
 }
 
+#[derive(Clone)]
 enum Source {
     Pattern(Storage, PathBuf),
     Given(Arc<[File]>),
@@ -79,29 +79,19 @@ enum Source {
 impl Listing {
     pub(super) fn of_pattern(storage: &Storage, pattern: &Path) -> Arc<Self> {
         let source = Source::Pattern(storage.clone(), pattern.to_owned());
-        Arc::new(Self { source, files: OnceCell::new() })
+        Arc::new(Self { source, files: SharedLoad::default() })
     }
 
     fn of_files(files: Arc<[File]>) -> Arc<Self> {
-        Arc::new(Self { source: Source::Given(files), files: OnceCell::new() })
+        Arc::new(Self { source: Source::Given(files), files: SharedLoad::default() })
     }
 
-    /// Lists on the first call. A failure is not kept, so a later pass tries again.
     async fn files(&self) -> Result<&Arc<[File]>> {
-        let list = || async {
-            match &self.source {
-                Source::Pattern(storage, pattern) => Ok(search(storage, pattern).await?.into()),
-                Source::Given(files) => {
-                    let files = files.clone();
-                    task::blocking(move || check(&files).map(|()| files)).await?
-                }
-            }
-        };
-        self.files.get_or_try_init(list).await
+        self.files.get_or_load(|| list_files(self.source.clone())).await
     }
 
     pub(super) fn dataset(self: Arc<Self>, name: &'static str) -> Dataset<File> {
-        let (counted, gathered) = (self.clone(), self.clone());
+        let counted = self.clone();
         // The pattern is no parameter, so that a checkpoint survives a move of the files.
         let node = Node::new(name, &[]).reading(self.clone()).count(move |_| {
             let known = match &counted.source {
@@ -110,30 +100,21 @@ impl Listing {
             };
             known.map_or(Cardinality::Unknown, |files| Cardinality::Exact(files.len() as u64))
         });
-        let plan = Plan::new(node, move |_, start| {
-            Ok(Opened::at(start, self.clone().run(Rows::new(start..u64::MAX))))
-        });
-        Dataset::from_plan(
-            plan.with_gather(move |_, rows| Ok(Box::new(gathered.clone().run(rows)))),
-        )
+        Dataset::from_plan(Plan::indexed(node, move |_, rows| {
+            let files = self.files.get().cloned().unwrap_or_default();
+            Ok(Box::new(chosen(
+                rows,
+                usize::MAX,
+                Arc::new(move |row| Ok(files[row as usize].clone())),
+            )))
+        }))
     }
+}
 
-    /// Yields `rows` until one lies past the end.
-    fn run(self: Arc<Self>, mut rows: Rows) -> impl Run<File> {
-        let mut listing = None;
-        move |cx: &mut TaskContext<'_>, out: &mut Items<File>, max: usize| {
-            let Some(files) = self.files.get() else {
-                let listing = listing.get_or_insert_with(|| {
-                    let this = self.clone();
-                    task::spawn(async move { this.files().await.map(drop) })
-                });
-                return Poll::Ready(ready!(listing.poll_unpin(cx))?.map(|()| Flow::More));
-            };
-            let base = out.len();
-            let file = |row| files.get(usize::try_from(row).ok()?).cloned().map(Ok);
-            out.extend(rows.by_ref().take(max).map_while(file));
-            Poll::Ready(Ok(if out.len() - base < max { Flow::End } else { Flow::More }))
-        }
+async fn list_files(source: Source) -> Result<Arc<[File]>> {
+    match source {
+        Source::Pattern(storage, pattern) => Ok(search(&storage, &pattern).await?.into()),
+        Source::Given(files) => task::offload(move || check(&files).map(|()| files)).await?,
     }
 }
 
@@ -146,15 +127,18 @@ pub(super) fn check(files: &[File]) -> Result<()> {
 }
 
 impl Files for Listing {
-    fn load(&self) -> BoxFuture<'_, Result<()>> {
-        async { self.files().await.map(drop) }.boxed()
+    fn load(&self) -> BoxFuture<'_, Result<Result<()>>> {
+        async { self.files().await.map(|_| Ok(())) }.boxed()
     }
 
-    fn load_versions(&self) -> BoxFuture<'_, Result<()>> {
+    fn load_versions(&self) -> BoxFuture<'_, Result<Result<()>>> {
         async {
-            let (io, files) = (&Io::detached(), self.files().await?);
+            let files = self.files().await?;
             let sizes = stream::iter(0..files.len()).map(Ok);
-            sizes.try_for_each_concurrent(128, |at| io.size(&files[at]).map_ok(drop)).await
+            sizes
+                .try_for_each_concurrent(128, |at| files[at].load_size().map_ok(drop))
+                .await
+                .map(Ok)
         }
         .boxed()
     }

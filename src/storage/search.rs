@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, path::Path};
 
 use super::{
-    File, Io, Storage,
+    File, Storage,
     listing::check,
     location::{Location, redact, split_scheme},
     pattern::{Glob, expand},
@@ -31,7 +31,7 @@ pub(super) async fn search(storage: &Storage, pattern: &Path) -> Result<Vec<File
     let blame = |error: Error| if error.file().is_some() { error } else { error.with_file(&shown) };
     let (owner, pattern) = (storage.clone(), pattern.to_owned());
     let Search { mut found, mut looked, remote } =
-        task::blocking(move || Search::start(&owner, &pattern)).await?.map_err(blame)?;
+        task::offload(move || Search::start(&owner, &pattern)).await?.map_err(blame)?;
 
     if let ([file], true) = (found.as_slice(), remote.is_empty())
         && matches!(file.location()?, Location::Object { .. })
@@ -52,7 +52,7 @@ pub(super) async fn search(storage: &Storage, pattern: &Path) -> Result<Vec<File
             ))
         });
     }
-    task::blocking(move || {
+    task::offload(move || {
         found.sort_by(|a, b| a.path().cmp(b.path()));
         found.dedup();
         found
@@ -62,7 +62,7 @@ pub(super) async fn search(storage: &Storage, pattern: &Path) -> Result<Vec<File
 
 /// The file with its version, as a listing would give it.
 async fn confirmed(file: &File) -> Result<File> {
-    Io::detached().size(file).await?;
+    file.load_size().await?;
     Ok(File::at(file.storage(), file.location()?.clone(), file.stamp().cloned()))
 }
 

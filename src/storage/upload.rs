@@ -24,7 +24,7 @@ impl Upload {
     pub(crate) async fn start(file: &File) -> Result<Self> {
         let target = file.clone();
         let writer = if file.is_local() {
-            Writer::Local(task::blocking(move || local::Writer::create(&target)).await??)
+            Writer::Local(task::offload(move || local::Writer::create(&target)).await??)
         } else {
             task::runtime()?;
             Writer::Remote(Box::new(Parts::start(file).await.map_err(|error| file.blame(error))?))
@@ -36,7 +36,7 @@ impl Upload {
     pub(crate) async fn write(&mut self, bytes: Bytes) -> Result<()> {
         let written = match self.take()? {
             Writer::Local(mut writer) => {
-                task::blocking(move || writer.write(&bytes).map(|()| Writer::Local(writer))).await?
+                task::offload(move || writer.write(&bytes).map(|()| Writer::Local(writer))).await?
             }
             Writer::Remote(parts) => parts.write(bytes).await.map(Box::new).map(Writer::Remote),
         };
@@ -47,7 +47,7 @@ impl Upload {
     /// Makes the file durable and visible, and returns it with its new size and version.
     pub(crate) async fn finish(mut self) -> Result<File> {
         let stamp = match self.take()? {
-            Writer::Local(writer) => task::blocking(move || writer.finish()).await?.map(Some),
+            Writer::Local(writer) => task::offload(move || writer.finish()).await?.map(Some),
             Writer::Remote(parts) => parts.finish().await,
         };
         let stamp = stamp.map_err(|error| self.file.blame(error))?;

@@ -83,7 +83,8 @@ async fn a_parallel_map_starts_with_four_items_a_thread() {
         tokio::task::yield_now().await;
         assert_eq!(pulls(), 0, "before the first poll");
         poll_in_vain(&mut mapped).await;
-        assert_eq!(pulls(), 4 * threads, "held by {mapped:?}");
+        // No result has shown how large they are, so `Auto` stops at 16.
+        assert_eq!(pulls(), (4 * threads).min(16), "held by {mapped:?}");
     }
 }
 

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     Error, ErrorKind, Result,
     format::{
-        reader::{Decoder, Sink, Window},
+        reader::{ByteWindow, Decoder, Sink},
         text::{Lines, excerpt},
     },
 };
@@ -55,7 +55,7 @@ impl<F> CsvDecoder<F> {
     }
 
     /// Reads up to the first row of data. Returns the bytes used, and sets `layout` once it is there.
-    fn start(&mut self, window: Window<'_>) -> Result<usize> {
+    fn start(&mut self, window: ByteWindow<'_>) -> Result<usize> {
         let framer = &mut self.framer;
         let mut used = framer.lines.start(window)?;
         let keeps_blank = framer.settings.keep_blank && !framer.settings.has_header();
@@ -290,7 +290,7 @@ where
 {
     type Item = T;
 
-    fn decode(&mut self, window: Window<'_>, out: &mut Sink<T>) -> Result<usize> {
+    fn decode(&mut self, window: ByteWindow<'_>, out: &mut Sink<T>) -> Result<usize> {
         let mut used = if self.layout.is_none() { self.start(window)? } else { 0 };
         let Some(layout) = &self.layout else {
             if window.last && self.framer.settings.has_header() {

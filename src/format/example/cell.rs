@@ -3,8 +3,8 @@
 use super::{
     Value,
     encoded::{Encoded, Form, Piece, Summary},
+    index::Column,
     message::{self, Count, Wanted},
-    table::Column,
     wire::Malformed,
 };
 use crate::{Error, Result};
@@ -42,7 +42,7 @@ impl Cell<'_> {
             return self.append_pieces(out, wanted);
         }
         let before = out.len();
-        match T::decode(self.encoded.bytes, self.column.table.input.records[self.record].owner, out)
+        match T::decode(self.encoded.bytes, self.column.index.input.records[self.record].owner, out)
         {
             Ok(()) => Ok(Some(out.len() - before)),
             Err(cause) => Err(self.malformed(cause)),
@@ -52,7 +52,7 @@ impl Cell<'_> {
     #[inline(never)]
     fn append_pieces<T: Value>(self, out: &mut Vec<T>, wanted: Count) -> Result<Option<usize>> {
         let Some(summary) = self.summary::<T>(wanted)? else { return Ok(None) };
-        let owner = self.column.table.input.records[self.record].owner;
+        let owner = self.column.index.input.records[self.record].owner;
         let mut starts = 0;
         let decoded = self.encoded.each_piece(|piece| {
             match piece {
@@ -120,6 +120,6 @@ impl Cell<'_> {
     /// An error whose message goes on from the feature's name with `problem`.
     #[cold]
     pub(super) fn error(self, problem: &str) -> Error {
-        self.column.table.input.place(self.record, message::about(self, problem))
+        self.column.index.input.place(self.record, message::about(self, problem))
     }
 }

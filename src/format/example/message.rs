@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt};
 use super::{
     cell::Cell,
     encoded::{self, Encoded, FEATURE_LISTS, FEATURES, Kind, Summary},
-    table::Input,
+    index::Input,
     wire::{Malformed, Parsed},
 };
 use crate::Error;
@@ -79,10 +79,10 @@ pub(super) fn mismatch(cell: Cell<'_>, wanted: Wanted) -> Parsed<String> {
 
 /// Puts the feature's name before `problem`, and the record's keys after it.
 pub(super) fn about(cell: Cell<'_>, problem: &str) -> String {
-    let (table, key) = (cell.column.table, cell.column.key);
-    let record = table.input.records[cell.record].bytes;
-    let subject = match (table.map, cell.step) {
-        (FEATURES, _) if table.input.sequence => format!("context feature {key:?}"),
+    let (index, key) = (cell.column.index, cell.column.key);
+    let record = index.input.records[cell.record].bytes;
+    let subject = match (index.map, cell.step) {
+        (FEATURES, _) if index.input.sequence => format!("context feature {key:?}"),
         (FEATURES, _) => format!("feature {key:?}"),
         (_, None) => format!("feature list {key:?}"),
         (_, Some(step)) => format!("step {step} of feature list {key:?}"),
@@ -97,7 +97,7 @@ pub(super) fn about(cell: Cell<'_>, problem: &str) -> String {
         Ok(format!("{steps} step{}", if steps == 1 { "" } else { "s" }))
     });
     let features = features.map_or("no features".into(), |keys| format!("the features {keys}"));
-    let lists = match (lists, table.input.sequence) {
+    let lists = match (lists, index.input.sequence) {
         (None, false) => String::new(),
         (None, true) => ", and no feature lists".into(),
         (Some(keys), true) => format!(", and the feature lists {keys}"),

@@ -5,8 +5,8 @@ use std::fmt;
 use super::{
     ListSpec, Record, Spec,
     encoded::{FEATURE_LISTS, FEATURES},
+    index::{FeatureIndex, Input},
     keys::Keys,
-    table::{Input, Table},
 };
 use crate::Result;
 
@@ -62,7 +62,7 @@ impl<S: Spec> Schema<S> {
     #[doc(alias = "parse_single_example")]
     pub fn parse(&self, record: &(impl Record + ?Sized)) -> Result<S::One> {
         let input = Input { records: &[record.as_source()], batch: false, sequence: false };
-        self.spec.one(&self.table(input)?)
+        self.spec.one(&self.index(input)?)
     }
 
     /// Parses records straight into arrays whose first axis is the batch.
@@ -76,11 +76,11 @@ impl<S: Spec> Schema<S> {
     #[doc(alias = "parse_example")]
     pub fn parse_batch(&self, records: &[impl Record]) -> Result<S::Batch> {
         let records: Vec<_> = records.iter().map(|record| record.as_source()).collect();
-        self.spec.batch(&self.table(Input { records: &records, batch: true, sequence: false })?)
+        self.spec.batch(&self.index(Input { records: &records, batch: true, sequence: false })?)
     }
 
-    fn table<'a>(&'a self, input: Input<'a>) -> Result<Table<'a>> {
-        Table::new(input, FEATURES, &self.keys)
+    fn index<'a>(&'a self, input: Input<'a>) -> Result<FeatureIndex<'a>> {
+        FeatureIndex::new(input, FEATURES, &self.keys)
     }
 }
 
@@ -142,8 +142,8 @@ impl<C: Spec, L: ListSpec> SequenceSchema<C, L> {
     #[doc(alias = "parse_single_sequence_example")]
     pub fn parse(&self, record: &(impl Record + ?Sized)) -> Result<(C::One, L::One)> {
         let input = Input { records: &[record.as_source()], batch: false, sequence: true };
-        let context = self.context.spec.one(&self.context.table(input)?)?;
-        Ok((context, self.lists.one(&Table::new(input, FEATURE_LISTS, &self.keys)?)?))
+        let context = self.context.spec.one(&self.context.index(input)?)?;
+        Ok((context, self.lists.one(&FeatureIndex::new(input, FEATURE_LISTS, &self.keys)?)?))
     }
 
     /// Parses records straight into arrays whose first axis is the batch.
@@ -155,8 +155,8 @@ impl<C: Spec, L: ListSpec> SequenceSchema<C, L> {
     pub fn parse_batch(&self, records: &[impl Record]) -> Result<(C::Batch, L::Batch)> {
         let records: Vec<_> = records.iter().map(|record| record.as_source()).collect();
         let input = Input { records: &records, batch: true, sequence: true };
-        let context = self.context.spec.batch(&self.context.table(input)?)?;
-        Ok((context, self.lists.batch(&Table::new(input, FEATURE_LISTS, &self.keys)?)?))
+        let context = self.context.spec.batch(&self.context.index(input)?)?;
+        Ok((context, self.lists.batch(&FeatureIndex::new(input, FEATURE_LISTS, &self.keys)?)?))
     }
 }
 

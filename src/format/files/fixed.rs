@@ -5,7 +5,7 @@ use bytes::Bytes;
 use super::suggest_raw;
 use crate::{
     Error, Result,
-    format::reader::{Decoder, RUN, Sink, Window},
+    format::reader::{ByteWindow, Decoder, RUN, Sink},
 };
 
 /// Whole records between a header and a footer.
@@ -34,8 +34,8 @@ impl Fixed {
 impl Decoder for Fixed {
     type Item = Bytes;
 
-    fn decode(&mut self, window: Window<'_>, out: &mut Sink<Bytes>) -> Result<usize> {
-        let Window { bytes, offset, last } = window;
+    fn decode(&mut self, window: ByteWindow<'_>, out: &mut Sink<Bytes>) -> Result<usize> {
+        let ByteWindow { bytes, offset, last } = window;
         let total = offset + bytes.len() as u64;
         let mut used = self.header.saturating_sub(offset).min(bytes.len() as u64) as usize;
         let body = &bytes[used..bytes.len().saturating_sub(self.footer).max(used)];
@@ -74,7 +74,7 @@ pub(super) struct Pieces {
 impl Decoder for Pieces {
     type Item = Bytes;
 
-    fn decode(&mut self, window: Window<'_>, out: &mut Sink<Bytes>) -> Result<usize> {
+    fn decode(&mut self, window: ByteWindow<'_>, out: &mut Sink<Bytes>) -> Result<usize> {
         let len = window.bytes.len().min(self.size);
         if len == 0 || (len < self.size && !window.last) {
             return Ok(0);

@@ -206,7 +206,7 @@ impl Reader {
         &self,
         file: F,
     ) -> impl Future<Output = Result<Bytes>> + Send + use<F> {
-        self.whole().load(crate::storage::Io::detached(), file.into())
+        self.whole().load(file.into())
     }
 
     /// As [`records`], with these options.

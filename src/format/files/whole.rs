@@ -1,14 +1,13 @@
 //! A file as one element.
 
 use bytes::Bytes;
-use futures::stream;
 
 use super::suggest_raw;
 use crate::{
     Cardinality, Dataset, Error, Result,
-    engine::{Node, Opened, Plan, blocks, task},
-    format::reader::{Compression, Decoder, HEAD, Sink, Window, decode_bytes},
-    storage::{File, Io},
+    engine::{Node, Opened, Plan, Sender, read_ahead, task},
+    format::reader::{ByteWindow, Compression, Decoder, HEAD, Sink, decode_bytes},
+    storage::File,
 };
 
 #[derive(Clone, Copy)]
@@ -21,26 +20,35 @@ impl Whole {
     pub(super) fn dataset(self, file: File) -> Dataset<Bytes> {
         let node = Node::new("file", &[]).params(format!("raw={}", self.raw));
         let node = node.reading(file.as_files()).count(|_| Cardinality::Exact(1));
-        Dataset::from_plan(Plan::new(node, move |cx, start| {
-            let (cx, file) = (cx.clone(), file.clone());
-            let loading = async move {
-                cx.near_end();
-                if start > 0 {
-                    return Ok(Vec::new());
+        Dataset::from_plan(Plan::new(node, move |stage, start| {
+            let (exec, stage, file) = (&stage.exec, stage.clone(), file.clone());
+            let produce = |mut sender: Sender<Bytes>| {
+                // Before the next file is opened, so that it is known not to be short.
+                sender
+                    .hold(file.size().filter(|_| start == 0).unwrap_or(0).min(self.limit as u64)
+                        as usize);
+                stage.near_end();
+                async move {
+                    if start == 0 {
+                        let content = self.load(file).await?;
+                        let bytes = content.len();
+                        sender.hold(0);
+                        sender.deliver(vec![Ok(content)], bytes).await;
+                    }
+                    Ok(())
                 }
-                Ok(vec![task::spawn(self.load(Io::new(&cx), file)).await?])
             };
-            Ok(Opened::at(start.min(1), blocks(stream::once(loading))))
+            Ok(Opened::at(start.min(1), read_ahead(exec, produce)))
         }))
     }
 
-    pub(super) async fn load(self, io: Io, file: File) -> Result<Bytes> {
-        let stored = io.read_all(&file, self.limit as u64).await?;
+    pub(super) async fn load(self, file: File) -> Result<Bytes> {
+        let stored = file.read_all(self.limit as u64).await?;
         let head = &stored[..stored.len().min(HEAD)];
         if self.raw || matches!(Compression::detect(head), Ok(Compression::None)) {
             return Ok(stored);
         }
-        let mut items = task::blocking(move || decode_bytes(self, file.path(), stored)).await?;
+        let mut items = task::offload(move || decode_bytes(self, file.path(), stored)).await?;
         items.pop().unwrap_or_else(|| Ok(Bytes::new()))
     }
 }
@@ -49,7 +57,7 @@ impl Whole {
 impl Decoder for Whole {
     type Item = Bytes;
 
-    fn decode(&mut self, window: Window<'_>, out: &mut Sink<Bytes>) -> Result<usize> {
+    fn decode(&mut self, window: ByteWindow<'_>, out: &mut Sink<Bytes>) -> Result<usize> {
         if window.bytes.len() > self.limit {
             return Err(Error::damaged(format!(
                 "the file decompresses to more than {} bytes: raise the limit with \

@@ -63,7 +63,7 @@ impl ClassFolders {
 
     async fn from_listing(root: File, listing: Dataset<File>) -> Result<Self> {
         let mut files = listing.to_vec().await?;
-        task::blocking(move || {
+        task::offload(move || {
             let (shown, root) = (root.path(), PathBuf::from(root.path()));
             files.retain(|file| is_image(file.name()));
             if files.is_empty() {

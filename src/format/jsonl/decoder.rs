@@ -9,7 +9,7 @@ use super::Reader;
 use crate::{
     Error, Result,
     format::{
-        reader::{Decoder, Sink, Window},
+        reader::{ByteWindow, Decoder, Sink},
         text::{Lines, excerpt},
     },
 };
@@ -44,7 +44,7 @@ impl<T: DeserializeOwned> JsonDecoder<T> {
 impl<T: DeserializeOwned + Send + 'static> Decoder for JsonDecoder<T> {
     type Item = T;
 
-    fn decode(&mut self, window: Window<'_>, out: &mut Sink<T>) -> Result<usize> {
+    fn decode(&mut self, window: ByteWindow<'_>, out: &mut Sink<T>) -> Result<usize> {
         let mut used = self.lines.start(window)?;
         while self.lines.is_ready() && !out.is_full() {
             let Some(line) = self.lines.peek(&window.bytes[used..], window.last, 0)? else { break };

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use super::{Row, header::Layout};
 use crate::{
     Result,
-    format::reader::{Decoder, Sink, Window},
+    format::reader::{ByteWindow, Decoder, Sink},
 };
 
 pub(super) struct Rows<R> {
@@ -23,8 +23,8 @@ impl<R> Rows<R> {
 impl<R: Row> Decoder for Rows<R> {
     type Item = R;
 
-    fn decode(&mut self, window: Window<'_>, out: &mut Sink<R>) -> Result<usize> {
-        let Window { bytes, offset, last } = window;
+    fn decode(&mut self, window: ByteWindow<'_>, out: &mut Sink<R>) -> Result<usize> {
+        let ByteWindow { bytes, offset, last } = window;
         let Some(layout) = &self.layout else {
             self.layout = Layout::parse::<R>(bytes, last, self.limit)?;
             return Ok(self.layout.as_ref().map_or(0, |layout| layout.start as usize));

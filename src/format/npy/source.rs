@@ -3,7 +3,6 @@
 use std::{marker::PhantomData, sync::Arc};
 
 use futures::{FutureExt, future::BoxFuture};
-use tokio::sync::OnceCell;
 
 use super::{
     Row,
@@ -12,16 +11,16 @@ use super::{
 };
 use crate::{
     Cardinality, Dataset, Error, Result,
-    engine::{FileId, Files, Node},
-    format::reader::{self, Compression, Decoder, HEAD, Sink, Span, Table, Window},
-    storage::{File, Io},
+    engine::{FileId, Files, Node, SharedLoad},
+    format::reader::{self, ByteWindow, Compression, Decoder, HEAD, RowStore, Sink, Span},
+    storage::File,
 };
 
 pub(super) fn dataset<R: Row>(file: File, limit: usize) -> Dataset<R> {
     let source = Arc::new(Source::<R> {
         file: file.clone(),
         limit,
-        head: OnceCell::new(),
+        head: SharedLoad::default(),
         row: PhantomData,
     });
     let counted = source.clone();
@@ -29,19 +28,19 @@ pub(super) fn dataset<R: Row>(file: File, limit: usize) -> Dataset<R> {
         counted.head.get().map_or(Cardinality::Unknown, |head| Cardinality::Exact(head.layout.rows))
     });
     let plan = reader::plan(node, file, move || Rows::<R>::new(limit));
-    Dataset::from_plan(
-        plan.with_gather(move |cx, rows| Ok(reader::gather(cx, source.table()?, rows))),
-    )
+    let read_rows = move |stage: &_, rows| Ok(reader::read_rows(stage, source.store()?, rows));
+    Dataset::from_plan(plan.with_rows(Some(Arc::new(read_rows))))
 }
 
 struct Source<R> {
     file: File,
     limit: usize,
-    head: OnceCell<Head>,
+    head: SharedLoad<Head>,
     row: PhantomData<fn() -> R>,
 }
 
 /// What the start of the file tells.
+#[derive(Clone)]
 struct Head {
     layout: Layout,
     compression: Compression,
@@ -49,10 +48,9 @@ struct Head {
 }
 
 impl<R: Row> Source<R> {
-    async fn read_head(&self) -> Result<Head> {
-        let (io, file, limit) = (Io::detached(), &self.file, self.limit);
-        let size = io.size(file).await?;
-        let bytes = io.read_range(file, 0..size.min(MOST_HEADER_BYTES as u64)).await?;
+    async fn read_head(file: File, limit: usize) -> Result<Head> {
+        let size = file.load_size().await?;
+        let bytes = file.read_range(0..size.min(MOST_HEADER_BYTES as u64)).await?;
         let compression = Compression::detect(&bytes[..bytes.len().min(HEAD)])?;
         let layout = if compression == Compression::None {
             Layout::parse::<R>(&bytes, true, limit)?
@@ -64,7 +62,7 @@ impl<R: Row> Source<R> {
         Ok(Head { layout, compression, size })
     }
 
-    fn table(&self) -> Result<Arc<Stored<R>>> {
+    fn store(&self) -> Result<Arc<Stored<R>>> {
         let error = match self.head.get() {
             None => Error::invalid("the header has not been loaded"),
             Some(Head { compression: Compression::None, layout, size })
@@ -87,11 +85,13 @@ impl<R: Row> Source<R> {
 }
 
 impl<R: Row> Files for Source<R> {
-    fn load(&self) -> BoxFuture<'_, Result<()>> {
-        let loading = self.head.get_or_try_init(|| self.read_head());
-        loading
-            .map(|head| head.map(drop).map_err(|error| error.with_file(self.file.path())))
-            .boxed()
+    fn load(&self) -> BoxFuture<'_, Result<Result<()>>> {
+        let loading = self.head.get_or_load(|| Self::read_head(self.file.clone(), self.limit));
+        let sort = |head: Result<_>| match head.map_err(|error| error.with_file(self.file.path())) {
+            Err(error) if !error.kind().is_skippable() => Err(error),
+            head => Ok(head.map(drop)),
+        };
+        loading.map(sort).boxed()
     }
 
     fn listed(&self) -> Option<Vec<FileId>> {
@@ -108,7 +108,7 @@ struct HeaderOnly<R> {
 impl<R: Row> Decoder for HeaderOnly<R> {
     type Item = Layout;
 
-    fn decode(&mut self, window: Window<'_>, out: &mut Sink<Layout>) -> Result<usize> {
+    fn decode(&mut self, window: ByteWindow<'_>, out: &mut Sink<Layout>) -> Result<usize> {
         let Some(layout) = Layout::parse::<R>(window.bytes, window.last, self.limit)? else {
             return Ok(0);
         };
@@ -123,7 +123,7 @@ struct Stored<R> {
     row: PhantomData<fn() -> R>,
 }
 
-impl<R: Row> Table for Stored<R> {
+impl<R: Row> RowStore for Stored<R> {
     type Row = R;
 
     fn file(&self, _: usize) -> &File {

@@ -11,10 +11,7 @@ use parquet::{
 };
 
 use super::{contain, damaged, table::no_column, thrift::Cursor};
-use crate::{
-    Error, Result,
-    storage::{File, Io},
-};
+use crate::{Error, Result, storage::File};
 
 /// The first request is this long, which holds most footers.
 const TAIL: u64 = 64 << 10;
@@ -42,16 +39,16 @@ pub(super) struct Footer {
 }
 
 /// The bytes of a file's footer, and where they start.
-pub(super) async fn fetch(io: &Io, file: &File, limit: u64) -> Result<(Bytes, u64)> {
-    let size = io.size(file).await?;
+pub(super) async fn fetch(file: &File, limit: u64) -> Result<(Bytes, u64)> {
+    let size = file.load_size().await?;
     let from = size.saturating_sub(TAIL);
-    let tail = io.read_range(file, from..size).await?;
+    let tail = file.read_range(from..size).await?;
     let len = match tail.last_chunk::<8>().map(|end| end.split_at(4)) {
         Some((mut len, b"PAR1")) => u64::from(len.get_u32_le()),
         Some((_, b"PARE")) => {
             return Err(Error::damaged("this file is encrypted: decrypt it first"));
         }
-        _ => return Err(not_parquet(&io.read_range(file, 0..size.min(16)).await?)),
+        _ => return Err(not_parquet(&file.read_range(0..size.min(16)).await?)),
     };
     let Some(start) = (size - 8).checked_sub(len) else {
         return Err(damaged(format!("its footer claims {len} of its {size} bytes")));
@@ -59,7 +56,7 @@ pub(super) async fn fetch(io: &Io, file: &File, limit: u64) -> Result<(Bytes, u6
     check_size("the footer", len, limit)?;
     let footer = match start.checked_sub(from) {
         Some(offset) => tail.slice(offset as usize..tail.len() - 8),
-        None => io.read_range(file, start..size - 8).await?,
+        None => file.read_range(start..size - 8).await?,
     };
     Ok((footer, start))
 }

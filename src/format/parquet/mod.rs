@@ -13,20 +13,19 @@
 //!
 //! Only the footer and the chosen columns are fetched, a row group at a time, and they are decoded
 //! in the background. A reader holds those columns of one row group as they are stored, or of two
-//! from a remote store, and four decoded chunks of about 512 KiB or one table each. A resume starts
-//! at the row group in which it stopped.
+//! from a remote store if the budget allows, and two or three decoded chunks of about 512 KiB or one
+//! table each. A resume starts at the row group in which it stopped.
 //!
 //! A file that is cut short, corrupt or over the limit yields the rows before the damage, then one
 //! error of kind [`DamagedFile`](crate::ErrorKind::DamagedFile). Page checksums are verified where
 //! the writer stored them.
 
-mod cutter;
+mod assembler;
 mod footer;
 mod group;
 mod pages;
 mod row;
 mod scan;
-mod stage;
 mod table;
 mod thrift;
 mod value;
@@ -38,7 +37,7 @@ use std::{
 
 use serde::de::DeserializeOwned;
 
-use self::{cutter::Shape, footer::Choice, scan::Recipe};
+use self::{assembler::Shape, footer::Choice, scan::Recipe};
 pub use self::{table::Table, value::Value};
 use crate::{Dataset, Error, Result, storage::File};
 
@@ -151,7 +150,7 @@ impl Reader {
             },
         };
         let params = format!("columns={}, batch_size={}", self.chosen(), self.batch_size);
-        stage::dataset("parquet::read", params, recipe)
+        scan::dataset("parquet::read", params, recipe)
     }
 
     /// As [`read_as`], with these options. The batch size plays no part.
@@ -166,7 +165,7 @@ impl Reader {
             limit: self.max_row_group_bytes,
             shape: Shape { table_rows: None, emit: row::decode::<T> },
         };
-        stage::dataset("parquet::read_as", format!("columns={}", self.chosen()), recipe)
+        scan::dataset("parquet::read_as", format!("columns={}", self.chosen()), recipe)
     }
 
     /// The columns as checkpoints store them.

@@ -41,7 +41,7 @@ pub(super) fn open(
     }
     let start = column.byte_range().0;
     check_headers(&data, start, column.uncompressed_size(), column.num_values()).map_err(fail)?;
-    let chunk = Arc::new(Chunk { start, data });
+    let chunk = Arc::new(ColumnBytes { start, data });
     let levels = [descriptor.max_rep_level(), descriptor.max_def_level()];
     let pages = Pages { inner: SerializedPageReader::new(chunk, column, rows, None)?, levels };
     Ok(Box::new(Once(Some(Box::new(pages)))))
@@ -85,7 +85,7 @@ pub(super) fn check_headers(
 }
 
 struct Pages {
-    inner: SerializedPageReader<Chunk>,
+    inner: SerializedPageReader<ColumnBytes>,
     /// The highest repetition and definition levels.
     levels: [i16; 2],
 }
@@ -194,18 +194,18 @@ impl Iterator for Once {
 impl PageIterator for Once {}
 
 /// A column's bytes, addressed as in their file.
-struct Chunk {
+struct ColumnBytes {
     start: u64,
     data: Bytes,
 }
 
-impl Length for Chunk {
+impl Length for ColumnBytes {
     fn len(&self) -> u64 {
         self.start + self.data.len() as u64
     }
 }
 
-impl ChunkReader for Chunk {
+impl ChunkReader for ColumnBytes {
     type T = Reader<Bytes>;
 
     fn get_read(&self, start: u64) -> Result<Self::T> {

@@ -1,24 +1,18 @@
-//! Fetches one file's row groups from any row on, and has workers decode them.
+//! Fetches and decodes one file's row groups, from any row on.
 
-use std::{
-    ops::Range,
-    sync::{Arc, Mutex},
-    time::Instant,
-};
-
-use bytes::Bytes;
-use futures::{FutureExt, future::BoxFuture};
-use tokio::sync::mpsc::Sender;
+use std::{ops::Range, sync::Arc};
 
 use super::{
-    cutter::{Cutter, Shape},
+    assembler::{Assembler, Shape},
     footer::{self, Choice, Footer},
     group::Group,
 };
 use crate::{
-    Error, ErrorKind, Result,
-    engine::{Context, Items, Mark, lock, task},
-    storage::{File, Io},
+    Dataset, ErrorKind, Result,
+    engine::{
+        Mark, Marker, Node, Opened, Plan, Sender, StageContext, mark_state, read_ahead, task,
+    },
+    storage::File,
 };
 
 /// What to read, and what to make of it.
@@ -29,121 +23,125 @@ pub(super) struct Recipe<T> {
     pub(super) shape: Shape<T>,
 }
 
-/// Some items, and the mark of the first. Its state is the file's size.
-pub(super) type Chunk<T> = (Mark, Items<T>);
+pub(super) fn dataset<T: Send + 'static>(
+    name: &'static str,
+    params: String,
+    recipe: Recipe<T>,
+) -> Dataset<T> {
+    let node = Node::new(name, &[]).params(params).reading(recipe.file.as_files());
+    let recipe = Arc::new(recipe);
+    Dataset::from_plan(Plan::new(node, move |stage, start| {
+        let (marker, mark) = stage.marker(start);
+        let assembler = Assembler::new(&recipe.shape, recipe.file.path(), mark.at);
+        let produce = |sender| {
+            let (recipe, stage) = (recipe.clone(), stage.clone());
+            Scan { recipe, stage, sender, marker, sent: mark.at, assembler }.run(mark.state())
+        };
+        Ok(Opened::at(mark.at, read_ahead(&stage.exec, produce)))
+    }))
+}
 
-pub(super) struct Scan<T> {
+mark_state!(
+    struct Progress {
+        file_size: Option<u64>,
+    }
+);
+
+struct Scan<T> {
     recipe: Arc<Recipe<T>>,
-    cx: Context,
-    io: Io,
-    sender: Sender<Chunk<T>>,
-    /// The mark of the next chunk.
-    mark: Mark,
-    /// Lent to one worker at a time, so the lock is never contended.
-    cutter: Arc<Mutex<Cutter<T>>>,
+    stage: StageContext,
+    sender: Sender<T>,
+    marker: Marker,
+    /// The position of the next item.
+    sent: u64,
+    assembler: Assembler<T>,
 }
 
 impl<T: Send + 'static> Scan<T> {
-    pub(super) fn new(
-        recipe: Arc<Recipe<T>>,
-        cx: &Context,
-        mark: Mark,
-        sender: Sender<Chunk<T>>,
-    ) -> Self {
-        let cutter = Arc::new(Mutex::new(Cutter::new(&recipe.shape, recipe.file.path(), mark.at)));
-        Self { recipe, cx: cx.clone(), io: Io::new(cx), sender, mark, cutter }
-    }
-
-    pub(super) async fn run(mut self) -> Result<()> {
-        let mut outcome = self.read().await;
+    async fn run(mut self, saved: Progress) -> Result<()> {
+        let mut outcome = self.read(saved).await;
+        self.sender.hold(0);
+        self.stage.near_end();
         // After a failure of the store a resume reads on, so the last table must not be short.
         if outcome.as_ref().err().is_none_or(|error| error.kind().is_skippable()) {
-            outcome = self.work(Cutter::close_table).await.and(outcome);
+            outcome = self.assembler.close_table().and(outcome);
+            self.send().await;
         }
         outcome.map_err(|error| {
             let error = error.with_file(self.recipe.file.path());
             match error.kind() {
-                ErrorKind::DamagedFile => error.with_record(lock(&self.cutter).row),
+                ErrorKind::DamagedFile => error.with_record(self.assembler.row),
                 _ => error,
             }
         })
     }
 
-    async fn read(&mut self) -> Result<()> {
-        let (footer, limit) = (self.open().await?, self.recipe.limit);
-        let (mut groups, mut first, start) = (Vec::new(), 0, lock(&self.cutter).row);
+    async fn read(&mut self, saved: Progress) -> Result<()> {
+        let recipe = self.recipe.clone();
+        let Recipe { file, choice, limit, .. } = &*recipe;
+        file.load_size().await?;
+        file.check_saved_size(saved.file_size)?;
+        let (bytes, pages_end) = footer::fetch(file, *limit).await?;
+        let footer = Arc::new(Footer::parse(&bytes, pages_end, choice)?);
+        let (mut groups, mut first, start) = (Vec::new(), 0, self.assembler.row);
         for (index, rows) in footer.rows()?.into_iter().enumerate() {
             if rows > 0 && first + rows > start {
                 groups.push((index, rows, start.saturating_sub(first)));
             }
             first += rows;
         }
+        let fetch = |ranges| {
+            let file = file.clone();
+            task::spawn(async move { file.read_ranges(ranges).await })
+        };
         let mut ahead = None;
         for (place, &(index, rows, skip)) in groups.iter().enumerate() {
-            let (ranges, bytes) = footer.locate(index, limit)?;
-            let columns = ahead.take().unwrap_or_else(|| self.fetch(ranges)).await?;
-            match groups.get(place + 1).map(|&(next, ..)| footer.locate(next, limit)) {
-                Some(next) => ahead = next.ok().map(|(ranges, _)| self.fetch(ranges)),
-                None => self.cx.near_end(),
-            }
-            let footer = footer.clone();
-            let begin = move |cutter: &mut Cutter<T>| {
-                cutter.skip = skip;
-                cutter.cut(Group::open(footer, index, columns, cutter.step(rows, bytes))?)
+            let (ranges, bytes) = footer.locate(index, *limit)?;
+            let stored = length(&ranges);
+            self.sender.hold(stored);
+            let columns = match ahead.take() {
+                Some(fetching) => fetching.await??,
+                None if file.is_local() => file.read_ranges_local(&ranges)?,
+                None => fetch(ranges).await??,
             };
-            let mut rest = self.work(begin).await?;
-            while let Some(group) = rest {
-                rest = self.work(|cutter| cutter.cut(group)).await?;
+            // A local read waits until it is needed, be it of the next file, which saves memory.
+            match groups.get(place + 1).map(|&(next, ..)| footer.locate(next, *limit)) {
+                None if !file.is_local() => self.stage.near_end(),
+                Some(Ok((next, _)))
+                    if !file.is_local() && self.stage.exec.has_room_for(length(&next)) =>
+                {
+                    self.sender.hold(stored + length(&next));
+                    ahead = Some(fetch(next));
+                }
+                _ => {}
+            }
+            self.assembler.skip = skip;
+            let mut group =
+                Group::open(footer.clone(), index, columns, self.assembler.step(rows, bytes))?;
+            let mut goes_on = true;
+            while goes_on {
+                // The rows before an error are sent too.
+                let decoded = self.assembler.decode(&mut group);
+                self.send().await;
+                goes_on = decoded?;
             }
         }
         Ok(())
     }
 
-    async fn open(&mut self) -> Result<Arc<Footer>> {
-        let recipe = self.recipe.clone();
-        let size = self.io.size(&recipe.file).await?;
-        if let Some(before) = self.mark.state.first().filter(|&&before| before != size) {
-            let message = format!(
-                "the file had {before} bytes when the checkpoint was taken, and now has {size}: \
-                 restore it, or start the epoch again"
-            );
-            return Err(Error::new(ErrorKind::Changed, message));
-        }
-        self.mark.state = vec![size];
-        let (bytes, start) = footer::fetch(&self.io, &recipe.file, recipe.limit).await?;
-        self.work(move |_| Footer::parse(&bytes, start, &recipe.choice).map(Arc::new)).await
-    }
-
-    /// A remote read starts at once. A local one waits until it is needed, which saves memory.
-    fn fetch(&self, ranges: Vec<Range<u64>>) -> BoxFuture<'static, Result<Vec<Bytes>>> {
-        let (io, file) = (self.io.clone(), self.recipe.file.clone());
-        let read = async move { io.read_ranges(&file, ranges).await };
-        if self.recipe.file.is_local() {
-            return read.boxed();
-        }
-        task::spawn(read).map(|result| result?).boxed()
-    }
-
-    /// Runs `step` on a worker, and sends on the items that it made, even if it then failed.
-    async fn work<R: Send + 'static>(
-        &mut self,
-        step: impl FnOnce(&mut Cutter<T>) -> Result<R> + Send + 'static,
-    ) -> Result<R> {
-        let (cutter, meter) = (self.cutter.clone(), self.cx.meter.clone());
-        let (result, items) = task::blocking(move || {
-            let _span = tracing::trace_span!("work", stage = meter.name).entered();
-            let (started, mut cutter) = (Instant::now(), lock(&cutter));
-            let result = step(&mut cutter);
-            meter.counts.working.add_time(started.elapsed());
-            (result, std::mem::take(&mut cutter.items))
-        })
-        .await?;
+    async fn send(&mut self) {
+        let items = std::mem::take(&mut self.assembler.items);
         if !items.is_empty() {
-            let mark = self.mark.clone();
-            self.mark.at += items.len() as u64;
-            // The receiver goes only with its stage, which cancels this task.
-            self.sender.send((mark, items)).await.ok();
+            let progress = Progress { file_size: self.recipe.file.size() };
+            self.marker.leave(Mark::new(self.sent, Vec::new(), 0, &progress));
+            self.sent += items.len() as u64;
+            self.sender.deliver(items, std::mem::take(&mut self.assembler.bytes)).await;
         }
-        result
+        // Other readers may be waiting for the thread.
+        tokio::task::yield_now().await;
     }
+}
+
+fn length(ranges: &[Range<u64>]) -> usize {
+    ranges.iter().map(|range| (range.end - range.start) as usize).sum()
 }

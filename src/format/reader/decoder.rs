@@ -23,7 +23,7 @@ pub(crate) trait Decoder: Send + 'static {
     /// An `Err` ends the file after what has been emitted; it is usually [`Error::damaged`]. The
     /// driver adds the file, and the record unless the error has a record or a line. The output
     /// must not depend on where the windows end.
-    fn decode(&mut self, window: Window<'_>, out: &mut Sink<Self::Item>) -> Result<usize>;
+    fn decode(&mut self, window: ByteWindow<'_>, out: &mut Sink<Self::Item>) -> Result<usize>;
 
     /// What `restore` needs to go on from the first unused byte, or `None` if that is impossible
     /// here, as in the middle of a record. Checkpoints store it, so keep it to a few words.
@@ -51,7 +51,7 @@ pub(crate) trait Decoder: Send + 'static {
 
 /// The bytes that a decoder has not used yet, after any decompression.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Window<'a> {
+pub(crate) struct ByteWindow<'a> {
     /// Empty only if `last` is set.
     pub(crate) bytes: &'a [u8],
     /// Where `bytes` starts in the file.

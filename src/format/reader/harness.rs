@@ -59,7 +59,7 @@ fn check_resumes<D: Decoder<Item: Debug>>(
     let file = Bytes::copy_from_slice(file);
     let (mut pump, mut restarts) = (Pump::new(make(), "input".into()), Vec::new());
     pump.limit_items(1);
-    pump.drain(file.clone(), block, |chunk| restarts.extend(chunk.restart));
+    pump.drain(file.clone(), block, |step| restarts.extend(step.restart));
     for restart in restarts.iter().step_by(restarts.len() / 200 + 1) {
         let mut pump = Pump::new(make(), "input".into());
         if pump.needs_header() {
@@ -71,7 +71,7 @@ fn check_resumes<D: Decoder<Item: Debug>>(
         }
         pump.jump(restart);
         let mut items = Vec::new();
-        pump.drain(file.slice(restart.offset as usize..), 4096, |chunk| items.extend(chunk.items));
+        pump.drain(file.slice(restart.offset as usize..), 4096, |step| items.extend(step.items));
         assert_eq!(shown(&items), expected[restart.record as usize..], "from {restart:?}");
     }
 }

@@ -2,20 +2,17 @@
 //!
 //! Blocks from storage go through an `Unpacker`, which decompresses them, and a `Buffer`, which
 //! joins them, to a format's [`Decoder`]. A `Pump` ties those together and does no I/O. `stream`
-//! runs a pump in the `background` and hands its chunks to the consumer through a bounded `queue`.
-//! Formats with random access use `gather` instead.
+//! runs a pump on the pool and sends its chunks through the engine's pipe. Formats with random
+//! access use `ranged` instead.
 
-mod background;
 mod buffer;
 mod compression;
 mod decoder;
-mod gather;
 #[cfg(test)]
 pub(crate) mod harness;
 mod inflater;
-mod pool;
 mod pump;
-mod queue;
+mod ranged;
 mod recycler;
 mod stream;
 #[cfg(test)]
@@ -29,8 +26,8 @@ pub(crate) use self::pump::decode_all;
 pub(crate) use self::pump::fuzz;
 pub(crate) use self::{
     compression::HEAD,
-    decoder::{Decoder, RUN, Sink, Window},
-    gather::{Span, Table, gather},
+    decoder::{ByteWindow, Decoder, RUN, Sink},
     pump::decode_bytes,
+    ranged::{RowStore, Span, read_rows},
     stream::{plan, read},
 };

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::{
-    Decoder, Sink, Window,
+    ByteWindow, Decoder, Sink,
     buffer::Buffer,
     recycler::Recycler,
     unpacker::{Piece, Unpacker},
 };
 use crate::{Error, Result, engine::Items};
 
-/// The most items in a chunk, which is also the most that a resume decodes in vain.
+/// The most items that a step makes, which is also the most that a resume decodes in vain.
 const MOST_ITEMS: usize = 4096;
 /// A stalled window longer than this must grow by half before the decoder scans it again.
 const LONG_WINDOW: usize = 64 << 10;
@@ -26,7 +26,7 @@ pub(super) struct Restart {
 }
 
 /// What one step made. It may have no items.
-pub(super) struct Chunk<T> {
+pub(super) struct Step<T> {
     pub(super) items: Items<T>,
     /// About how much memory the items hold.
     pub(super) weight: usize,
@@ -97,8 +97,8 @@ impl<D: Decoder> Pump<D> {
         self.sink.room = items;
     }
 
-    /// Decodes at most one more piece of `size` bytes. Damage is the last item of the last chunk.
-    pub(super) fn step(&mut self, size: usize) -> Chunk<D::Item> {
+    /// Decodes at most one more piece of `size` bytes. Damage is the last item of the last step.
+    pub(super) fn step(&mut self, size: usize) -> Step<D::Item> {
         let mut restart = None;
         let then = self.decode(size, &mut restart).unwrap_or_else(|error| {
             self.sink.push_error(error);
@@ -109,7 +109,7 @@ impl<D: Decoder> Pump<D> {
         if !items.is_empty() {
             weight += (self.offset - std::mem::replace(&mut self.weighed, self.offset)) as usize;
         }
-        Chunk { items, weight, restart, then }
+        Step { items, weight, restart, then }
     }
 
     fn decode(&mut self, size: usize, restart: &mut Option<Restart>) -> Result<Then> {
@@ -134,7 +134,7 @@ impl<D: Decoder> Pump<D> {
             }
 
             let (last, record) = (matches!(self.ending, Some(Ok(()))), self.sink.record());
-            let window = Window { bytes: self.buffer.window(), offset: self.offset, last };
+            let window = ByteWindow { bytes: self.buffer.window(), offset: self.offset, last };
             let used =
                 if len > 0 || last { self.decoder.decode(window, &mut self.sink)? } else { 0 };
             if used > 0 || self.sink.record() > record {
@@ -167,7 +167,7 @@ impl<D: Decoder> Pump<D> {
 /// Decodes a file held in memory, on this thread.
 pub(crate) fn decode_bytes<D: Decoder>(decoder: D, name: &str, file: Bytes) -> Items<D::Item> {
     let mut items = Vec::new();
-    Pump::new(decoder, name.into()).drain(file, 64 << 10, |chunk| items.extend(chunk.items));
+    Pump::new(decoder, name.into()).drain(file, 64 << 10, |step| items.extend(step.items));
     items
 }
 
@@ -175,7 +175,7 @@ pub(crate) fn decode_bytes<D: Decoder>(decoder: D, name: &str, file: Bytes) -> I
 #[cfg(any(test, fuzzing))]
 pub(crate) fn decode_all<D: Decoder>(decoder: D, file: &[u8], block: usize) -> Items<D::Item> {
     let (mut pump, mut items) = (Pump::new(decoder, "input".into()), Vec::new());
-    pump.drain(Bytes::copy_from_slice(file), block.max(1), |chunk| items.extend(chunk.items));
+    pump.drain(Bytes::copy_from_slice(file), block.max(1), |step| items.extend(step.items));
     items
 }
 
@@ -193,12 +193,12 @@ impl<D: Decoder> Pump<D> {
         &mut self,
         mut rest: Bytes,
         block: usize,
-        mut take: impl FnMut(Chunk<D::Item>),
+        mut take: impl FnMut(Step<D::Item>),
     ) {
         loop {
-            let chunk = self.step(block.min(64 << 10));
-            let then = chunk.then;
-            take(chunk);
+            let step = self.step(block.min(64 << 10));
+            let then = step.then;
+            take(step);
             match then {
                 Then::Step => {}
                 Then::Feed if rest.is_empty() => self.feed(None),

@@ -9,17 +9,15 @@ use std::{collections::VecDeque, sync::Mutex};
 
 use bytes::{Bytes, BytesMut};
 
-use crate::engine::{allocator, lock};
+use crate::engine::{Lease, Resources, lock};
 
 /// Longer records are left to the allocator.
 const LONGEST: usize = 1 << 20;
 /// Two neighbours of up to this length share a buffer, which halves the cache misses on reference
 /// counts. Whatever holds one keeps about twice its size alive, and a shuffle one and a half times.
 const SHORT: usize = 512;
-/// Buffers below this are so many that growing the heap for each is a cost.
-const SMALL: usize = 16 << 10;
-/// Past this, a recycler forgets all its buffers, which may be kept for good or be of sizes that no
-/// longer occur.
+/// Past this, or its share of a quarter of the budget, a recycler forgets all its buffers, which may
+/// be kept for good or be of sizes that no longer occur.
 const MOST_BYTES: usize = 128 << 20;
 /// The handles to test at a time. Their cache misses overlap.
 const SWEEP: usize = 32;
@@ -37,7 +35,12 @@ impl Recyclers {
         lock(&self.0).pop_front().unwrap_or_default()
     }
 
-    pub(super) fn take_back(&self, recycler: Recycler) {
+    pub(super) fn take_back(&self, mut recycler: Recycler, resources: &Resources) {
+        if recycler.bytes > MOST_BYTES.min(resources.memory_limit() / 4 / resources.thread_count())
+        {
+            recycler = Recycler::default();
+        }
+        recycler.lease.get_or_insert_with(|| resources.lease(0)).resize(recycler.bytes);
         lock(&self.0).push_back(recycler);
     }
 }
@@ -46,8 +49,7 @@ impl Recyclers {
 pub(super) struct Recycler {
     classes: Vec<Class>,
     bytes: usize,
-    /// The bytes of small buffers allocated since room was last made.
-    grown: usize,
+    lease: Option<Lease>,
     /// Scratch space: buffers, each with the number of records in it.
     filled: Vec<(Filled, usize)>,
 }
@@ -61,6 +63,8 @@ struct Class {
     /// Oldest first.
     lent: VecDeque<Bytes>,
     free: Vec<Bytes>,
+    /// The free ones among `SWEEP` handles, on average over recent sweeps, in 256ths.
+    average_free: usize,
     /// How many to allocate before the next sweep.
     shortfall: usize,
     /// The handles tested since a sweep last found no surplus.
@@ -95,9 +99,6 @@ impl Recycler {
             records = &records[count..];
         }
         self.filled = filled;
-        if self.bytes > MOST_BYTES {
-            *self = Self::default();
-        }
     }
 
     #[inline]
@@ -111,18 +112,13 @@ impl Recycler {
             self.classes.resize_with(index + 1, Class::default);
         }
         let class = &mut self.classes[index];
-        if class.free.is_empty() && class.shortfall == 0 {
+        while class.free.is_empty() && class.shortfall == 0 {
             self.bytes -= class.sweep() * size;
         }
         let mut buffer = class.free.pop().map_or_else(
             || {
                 class.shortfall -= 1;
                 self.bytes += size;
-                self.grown += if size < SMALL { size } else { 0 };
-                if self.grown > allocator::ROOM {
-                    self.grown = 0;
-                    allocator::make_room();
-                }
                 // Splitting gives it a reference count that survives the way to `Bytes` and back.
                 BytesMut::with_capacity(size).split_off(0)
             },
@@ -138,7 +134,7 @@ impl Class {
     /// Tests the oldest handles, and returns the number of buffers that it has let go of.
     ///
     /// The class grows while under a quarter are free, and shrinks while over half are, so it holds
-    /// about a fifth more than is in use.
+    /// about a fifth more than is in use. It goes by an average, or each unlucky sweep would add to it.
     fn sweep(&mut self) -> usize {
         let count = self.lent.len().min(SWEEP);
         let tested = self.lent.iter().take(count).enumerate();
@@ -156,7 +152,11 @@ impl Class {
         if self.surplus > PATIENCE * before {
             self.free.pop();
         }
-        self.shortfall = (count / 4).max(1).saturating_sub(self.free.len());
+        self.average_free =
+            (self.average_free * 15 + 256 * SWEEP * self.free.len() / count.max(1)) / 16;
+        if self.average_free < 256 * SWEEP / 4 || before <= SWEEP {
+            self.shortfall = (count / 4).max(1).saturating_sub(self.free.len());
+        }
         before - self.lent.len() - self.free.len()
     }
 }
@@ -205,8 +205,15 @@ mod tests {
 
     #[test]
     fn records_that_are_kept_for_good_are_forgotten() {
-        let (mut recycler, record) = (Recycler::default(), vec![1; LONGEST]);
-        let kept: Vec<_> = (0..200).map(|_| recycler.copy(&record)).collect();
-        assert!(recycler.bytes <= MOST_BYTES && kept.len() == 200);
+        let (recyclers, record) = (Recyclers::default(), vec![1; LONGEST]);
+        let (resources, mut kept) =
+            (Resources::new().threads(2).memory_bytes(64 << 20), Vec::new());
+        for _ in 0..50 {
+            let mut recycler = recyclers.lend();
+            kept.push(recycler.copy(&record));
+            recyclers.take_back(recycler, &resources);
+            assert!(resources.memory_held() <= 8 << 20);
+        }
+        assert!(resources.memory_held() > 0);
     }
 }

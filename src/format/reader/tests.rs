@@ -6,7 +6,7 @@ use std::sync::{
 use futures::FutureExt;
 
 use super::{
-    Compression, Decoder, Sink, Window, decode_all,
+    ByteWindow, Compression, Decoder, Sink, decode_all,
     harness::{COMPRESSIONS, check, compress},
     read,
 };
@@ -22,7 +22,7 @@ struct Offsets {
 impl Decoder for Offsets {
     type Item = u64;
 
-    fn decode(&mut self, window: Window<'_>, out: &mut Sink<u64>) -> Result<usize> {
+    fn decode(&mut self, window: ByteWindow<'_>, out: &mut Sink<u64>) -> Result<usize> {
         assert!(!window.bytes.starts_with(b"panic"), "planted");
         if window.bytes.len() < self.size {
             return Ok(0);

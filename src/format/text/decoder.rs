@@ -3,7 +3,7 @@
 use super::{Lines, Reader};
 use crate::{
     Result,
-    format::reader::{Decoder, Sink, Window},
+    format::reader::{ByteWindow, Decoder, Sink},
 };
 
 pub(super) struct TextDecoder {
@@ -21,7 +21,7 @@ impl TextDecoder {
 impl Decoder for TextDecoder {
     type Item = String;
 
-    fn decode(&mut self, window: Window<'_>, out: &mut Sink<String>) -> Result<usize> {
+    fn decode(&mut self, window: ByteWindow<'_>, out: &mut Sink<String>) -> Result<usize> {
         let lines = &mut self.lines;
         let mut used = lines.start(window)?;
         while lines.is_ready() && !out.is_full() {

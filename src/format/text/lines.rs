@@ -4,7 +4,7 @@
 use memchr::{memchr, memchr2};
 
 use super::Charset;
-use crate::{Error, Result, format::reader::Window};
+use crate::{Error, Result, format::reader::ByteWindow};
 
 /// The settings that the text formats share.
 #[derive(Clone, Debug)]
@@ -72,7 +72,7 @@ impl Lines {
 
     /// Uses up the byte-order mark and the lines to skip. Returns the number of bytes used; lines
     /// can be read after those if `is_ready`.
-    pub(crate) fn start(&mut self, window: Window<'_>) -> Result<usize> {
+    pub(crate) fn start(&mut self, window: ByteWindow<'_>) -> Result<usize> {
         let mut used = 0;
         if !self.started {
             let asked = self.settings.encoding.as_deref().map(Charset::named).transpose()?;

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use super::frame::{self, Frame, HEADER, OVERHEAD};
 use crate::{
     Error, Result,
-    format::reader::{Decoder, RUN, Sink, Window},
+    format::reader::{ByteWindow, Decoder, RUN, Sink},
 };
 
 pub(super) struct Records {
@@ -15,7 +15,7 @@ pub(super) struct Records {
 impl Decoder for Records {
     type Item = Bytes;
 
-    fn decode(&mut self, window: Window<'_>, out: &mut Sink<Bytes>) -> Result<usize> {
+    fn decode(&mut self, window: ByteWindow<'_>, out: &mut Sink<Bytes>) -> Result<usize> {
         let mut used = 0;
         'runs: while !out.is_full() {
             let mut run = [&[][..]; RUN];
@@ -48,7 +48,7 @@ impl Decoder for Records {
 
 /// The frame that starts `at` bytes into the window.
 #[inline]
-pub(super) fn next(window: Window<'_>, at: usize, limit: usize) -> Result<Frame<'_>> {
+pub(super) fn next(window: ByteWindow<'_>, at: usize, limit: usize) -> Result<Frame<'_>> {
     let rest = &window.bytes[at..];
     let error = match frame::parse(rest, limit) {
         Ok(Frame::Partial(length)) if window.last && !rest.is_empty() => cut(rest.len(), length),

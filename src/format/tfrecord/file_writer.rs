@@ -47,7 +47,7 @@ struct Output {
 impl Output {
     async fn write(self, batch: Vec<Bytes>) -> Result<Self> {
         let Self { mut encoder, mut upload } = self;
-        let (bytes, encoder) = task::blocking(move || (encoder.encode(&batch), encoder)).await?;
+        let (bytes, encoder) = task::offload(move || (encoder.encode(&batch), encoder)).await?;
         upload.write(bytes?.into()).await?;
         Ok(Self { encoder, upload })
     }
@@ -83,7 +83,7 @@ impl FileWriter {
     /// If writing fails.
     pub async fn finish(mut self) -> Result<File> {
         let Output { encoder, mut upload } = self.idle().await?.write(self.batch).await?;
-        let (rest, index) = task::blocking(move || encoder.finish()).await??;
+        let (rest, index) = task::offload(move || encoder.finish()).await??;
         upload.write(rest.into()).await?;
         let file = upload.finish().await?;
         if let Some(index) = index {

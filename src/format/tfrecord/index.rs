@@ -16,8 +16,8 @@ use super::{
 use crate::{
     Error, ErrorKind, Result,
     engine::task,
-    format::reader::{self, Compression, Decoder, HEAD, Sink, Window},
-    storage::{File, Io, Upload},
+    format::reader::{self, ByteWindow, Compression, Decoder, HEAD, Sink},
+    storage::{File, Upload},
 };
 
 const MAGIC: &[u8; 8] = b"TFRINDEX";
@@ -83,8 +83,7 @@ impl Index {
 
     /// Loads the index of `file`, and checks it against the file's size.
     pub(super) async fn load(file: &File) -> Result<Self> {
-        let (io, place) = (Io::detached(), place_of(file));
-        let size = io.size(file).await?;
+        let (size, place) = (file.load_size().await?, place_of(file));
         let missing = |error: Error| match error.kind() {
             ErrorKind::NotFound => Error::new(
                 ErrorKind::NotFound,
@@ -95,8 +94,8 @@ impl Index {
             _ => error,
         };
         // An entry is half the size of the smallest frame. The rest is slack for a stale index.
-        let bytes = io.read_all(&place, size / 2 + (1 << 20)).await.map_err(missing)?;
-        let index = task::blocking(move || Self::parse(&bytes)).await?;
+        let bytes = place.read_all(size / 2 + (1 << 20)).await.map_err(missing)?;
+        let index = task::offload(move || Self::parse(&bytes)).await?;
         let index = index.map_err(|error| error.with_file(place.path()))?;
         match index.file_size() {
             indexed if indexed == size => Ok(index),
@@ -106,7 +105,7 @@ impl Index {
 
     /// Stores this as the index of `file`.
     pub(super) async fn store(self, file: &File) -> Result<()> {
-        let bytes = task::blocking(move || Bytes::from(self.to_bytes())).await?;
+        let bytes = task::offload(move || Bytes::from(self.to_bytes())).await?;
         let mut upload = Upload::start(&place_of(file)).await?;
         upload.write(bytes).await?;
         upload.finish().await.map(drop)
@@ -134,8 +133,7 @@ pub(super) fn compressed(compression: Compression) -> Error {
 }
 
 pub(super) async fn build(file: File, limit: usize) -> Result<u64> {
-    let io = Io::detached();
-    let head = io.read_range(&file, 0..io.size(&file).await?.min(HEAD as u64)).await?;
+    let head = file.read_range(0..file.load_size().await?.min(HEAD as u64)).await?;
     if !frame::starts_plain(&head)
         && let Ok(compression) = Compression::detect(&head)
         && compression != Compression::None
@@ -160,7 +158,7 @@ struct Frames {
 impl Decoder for Frames {
     type Item = (usize, u16);
 
-    fn decode(&mut self, window: Window<'_>, out: &mut Sink<Self::Item>) -> Result<usize> {
+    fn decode(&mut self, window: ByteWindow<'_>, out: &mut Sink<Self::Item>) -> Result<usize> {
         let mut used = 0;
         while !out.is_full() {
             let record = match decoder::next(window, used, self.limit)? {

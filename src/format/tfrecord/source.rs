@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::{FutureExt, StreamExt, TryStreamExt, future::BoxFuture, stream};
-use tokio::sync::OnceCell;
 
 use super::{
     frame::{self, FOOTER, Frame, HEADER, OVERHEAD},
@@ -12,8 +11,8 @@ use super::{
 };
 use crate::{
     Cardinality, Dataset, Error, Result,
-    engine::{Context, FileId, Files, Node, Opened, Plan, Rows, Run, deferred, task},
-    format::reader::{Span, Table, gather},
+    engine::{FileId, Files, Node, Plan, SharedLoad, task},
+    format::reader::{RowStore, Span, read_rows},
     storage::File,
 };
 
@@ -21,25 +20,25 @@ use crate::{
 const LOADS: usize = 32;
 
 pub(super) fn dataset(files: Dataset<File>, limit: usize) -> Dataset<Bytes> {
-    let source = Arc::new(Source { files, limit, records: OnceCell::new() });
-    let (counted, gathered) = (source.clone(), source.clone());
-    let node = Node::new("tfrecord_indexed", &[]).reading(source.clone()).count(move |_| {
+    let source = Arc::new(Source { files, limit, records: SharedLoad::default() });
+    let counted = source.clone();
+    let mut node = Node::new("tfrecord_indexed", &[]).reading(source.clone()).count(move |_| {
         counted.records.get().map_or(Cardinality::Unknown, |all| Cardinality::Exact(all.len))
     });
-    let plan = Plan::new(node, move |cx, start| {
-        Ok(Opened::at(start, source.clone().run(cx.clone(), Rows::new(start..u64::MAX))))
-    });
-    Dataset::from_plan(
-        plan.with_gather(move |cx, rows| Ok(Box::new(gathered.clone().run(cx.clone(), rows)))),
-    )
+    node.resources = source.files.plan.node.resources.clone();
+    Dataset::from_plan(Plan::indexed(node, move |stage, rows| {
+        stage.check_hidden_share(&source.files.plan.node);
+        Ok(read_rows(stage, source.records.get().cloned().unwrap_or_default(), rows))
+    }))
 }
 
 struct Source {
     files: Dataset<File>,
     limit: usize,
-    records: OnceCell<Arc<Records>>,
+    records: SharedLoad<Arc<Records>>,
 }
 
+#[derive(Default)]
 struct Records {
     parts: Vec<Part>,
     ids: Vec<FileId>,
@@ -53,26 +52,25 @@ struct Part {
     first: u64,
 }
 
-impl Source {
-    /// Loads on the first call. A failure is not kept, so a later pass tries again.
-    async fn records(&self) -> Result<Arc<Records>> {
-        self.records.get_or_try_init(|| self.read_indexes()).await.cloned()
-    }
-
-    async fn read_indexes(&self) -> Result<Arc<Records>> {
-        let node = &self.files.plan.node;
-        node.load().await?;
+impl Records {
+    async fn load(files: Dataset<File>, limit: usize) -> Result<Arc<Self>> {
+        let node = files.plan.node.clone();
+        node.load().await?.ok();
         if node.cardinality() == Cardinality::Infinite || node.unordered.is_some() {
             return Err(Error::invalid(
                 "the files must be finite and in a fixed order: repeat and shuffle the records instead",
             ));
         }
-        let files: Vec<File> = self.files.clone().try_collect().await?;
-        let limit = self.limit;
+        // Skipped as one item, such an error would hide the loss of every record.
+        let files: Vec<File> =
+            files.try_collect().await.map_err(|error| match error.kind().is_skippable() {
+                true => Error::invalid("the list of files has an error: put `ignore_errors` on it")
+                    .with_source(error),
+                false => error,
+            })?;
         let load = move |file: File| async move {
             let index = Index::load(&file).await?;
-            task::blocking(move || check_limit(&file, &index, limit).map(|()| (file, index)))
-                .await?
+            task::offload(move || check_limit(&file, &index, limit).map(|()| (file, index))).await?
         };
         let mut loaded = stream::iter(files.clone()).map(load).buffered(LOADS).boxed();
         let (mut parts, mut len) = (Vec::new(), 0);
@@ -83,22 +81,17 @@ impl Source {
         }
         // A checkpoint knows these files as it would know any list of them, but always with sizes.
         let listing = Dataset::from_files(files).plan.node;
-        listing.load().await?;
-        let mut ids = listing.files.as_ref().and_then(|files| files.listed()).unwrap_or_default();
+        listing.load().await??;
+        let mut ids =
+            listing.source.as_ref().and_then(|source| source.files.listed()).unwrap_or_default();
         ids.iter_mut().zip(&parts).for_each(|(id, part)| id.size = part.index.file_size());
         Ok(Arc::new(Records { parts, ids, len }))
     }
 
-    /// Yields `rows` until one lies past the end.
-    fn run(self: Arc<Self>, context: Context, rows: Rows) -> impl Run<Bytes> {
-        deferred(async move {
-            let records = match self.records.get() {
-                Some(records) => records.clone(),
-                None => task::spawn(async move { self.records().await }).await??,
-            };
-            let len = records.len;
-            Ok(gather(&context, records, rows.within(len)))
-        })
+    /// The file that holds `row`, and the record's number there.
+    fn find(&self, row: u64) -> (usize, usize) {
+        let file = self.parts.partition_point(|part| part.first <= row) - 1;
+        (file, (row - self.parts[file].first) as usize)
     }
 }
 
@@ -116,8 +109,9 @@ fn check_limit(file: &File, index: &Index, limit: usize) -> Result<()> {
 }
 
 impl Files for Source {
-    fn load(&self) -> BoxFuture<'_, Result<()>> {
-        async { self.records().await.map(drop) }.boxed()
+    fn load(&self) -> BoxFuture<'_, Result<Result<()>>> {
+        let load = || Records::load(self.files.clone(), self.limit);
+        self.records.get_or_load(load).map(|records| records.map(|_| Ok(()))).boxed()
     }
 
     fn listed(&self) -> Option<Vec<FileId>> {
@@ -125,15 +119,7 @@ impl Files for Source {
     }
 }
 
-impl Records {
-    /// The file that holds `row`, and the record's number there.
-    fn find(&self, row: u64) -> (usize, usize) {
-        let file = self.parts.partition_point(|part| part.first <= row) - 1;
-        (file, (row - self.parts[file].first) as usize)
-    }
-}
-
-impl Table for Records {
+impl RowStore for Records {
     type Row = Bytes;
 
     fn file(&self, index: usize) -> &File {

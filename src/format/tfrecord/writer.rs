@@ -6,10 +6,7 @@ use bytes::Bytes;
 use futures::{Stream, StreamExt};
 
 use super::{Compression, FileWriter, encoder::Encoder, frame::OVERHEAD, index};
-use crate::{
-    BoxError, Error, Result,
-    storage::{File, Io},
-};
+use crate::{BoxError, Error, Result, storage::File};
 
 /// The size of a shard if no limit is set.
 const SHARD_BYTES: u64 = 256 << 20;
@@ -173,7 +170,7 @@ impl Writer {
 
         // A failure to look proves nothing: a writer may have no right to read.
         let next = self.shard(&stem, shards.len());
-        if Io::detached().size(&next).await.is_ok() {
+        if next.load_size().await.is_ok() {
             return Err(Error::invalid(
                 "the new shards are whole, but this one is left from an earlier run and would be \
                  read with them: delete it and those after it",

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     Error, Result,
-    format::reader::{Decoder, Sink, Window},
+    format::reader::{ByteWindow, Decoder, Sink},
 };
 
 /// Two blocks of zeros end an archive.
@@ -47,7 +47,11 @@ impl Samples {
     }
 
     /// Reads what lies between members. Returns `None` if more bytes are needed.
-    fn read_header(&mut self, window: Window<'_>, out: &mut Sink<Sample>) -> Result<Option<usize>> {
+    fn read_header(
+        &mut self,
+        window: ByteWindow<'_>,
+        out: &mut Sink<Sample>,
+    ) -> Result<Option<usize>> {
         let zeros = window.bytes.iter().take(END_MARKER).take_while(|&&byte| byte == 0).count();
         if self.ended && (zeros >= BLOCK || (window.last && zeros == window.bytes.len())) {
             return Ok(Some(zeros.min(BLOCK)));
@@ -181,7 +185,7 @@ impl Body {
 impl Decoder for Samples {
     type Item = Sample;
 
-    fn decode(&mut self, window: Window<'_>, out: &mut Sink<Sample>) -> Result<usize> {
+    fn decode(&mut self, window: ByteWindow<'_>, out: &mut Sink<Sample>) -> Result<usize> {
         let used = match &mut self.body {
             Some(body) => Ok(Some(body.read(window.bytes)).filter(|&used| used > 0)),
             None => self.read_header(window, out),

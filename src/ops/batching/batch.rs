@@ -1,6 +1,6 @@
 //! `batch` in its plain, padded and ragged forms, and `chunks`.
 
-use super::{Batch, PaddedBatch, gather::gather, offload::offload};
+use super::{Batch, PaddedBatch, group::grouped, offload::offload};
 use crate::{
     Dataset, Padding,
     tensor::{BatchOf, Field},
@@ -24,7 +24,7 @@ impl<T: Send + 'static> Dataset<T> {
     #[track_caller]
     pub fn chunks(self, size: impl Into<Batch>) -> Dataset<Vec<T>> {
         let batch = size.into();
-        self.then(|input| gather("chunks", input, &batch, Ok))
+        self.then(|input| grouped("chunks", input, &batch, Ok))
     }
 }
 
@@ -36,9 +36,9 @@ pub(crate) fn batch<T: Send + 'static, B: BatchOf<T>>(
     let join = |items| B::join(items, Field::default());
     dataset.then(|input| {
         if !B::copies() {
-            return gather(name, input, &batch, join);
+            return grouped(name, input, &batch, join);
         }
-        let groups = gather("gather", input, &batch, Ok);
+        let groups = grouped("gather", input, &batch, Ok);
         offload(name, batch.describe(), groups, |items| weigh::<T, B>(items, None), join)
     })
 }
@@ -53,7 +53,7 @@ pub(crate) fn padded_batch<T: Send + 'static, B: BatchOf<T>>(
         offload(
             "padded_batch",
             params,
-            gather("gather", input, &batch, Ok),
+            grouped("gather", input, &batch, Ok),
             move |items| weigh::<T, B>(items, Some(&weighed)),
             move |items| B::join(items, Field::root(Some(&padding))),
         )

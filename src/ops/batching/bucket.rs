@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use super::{
     batch::weigh,
-    gather::{Group, STEP},
+    group::{Group, STEP},
     offload::offload,
 };
 use crate::{
     Dataset, Error, Padding, Result,
-    engine::{Items, Machine, Node, Restart, machine},
+    engine::{Flow, Items, Machine, Node, Restart, Words, machine},
     tensor::{BatchOf, Field},
 };
 
@@ -105,12 +105,14 @@ pub(crate) fn bucket_by_sequence_length<T: Send + 'static, B: BatchOf<T>>(
     dataset.then(|input| {
         let node = Node::new("gather", &[&input.node]).params(buckets.describe());
         let groups = machine(node.uncounted(), input, move |_, mark| {
-            Ok(Sorter {
+            let mut starts: Vec<u64> = mark.state();
+            starts.resize(buckets.batch_sizes.len(), 0);
+            Sorter {
                 groups: buckets.batch_sizes.iter().map(|&size| Group::new(size)).collect(),
-                starts: (0..buckets.batch_sizes.len()).map(|bucket| mark.word(bucket)).collect(),
+                starts,
                 buckets: buckets.clone(),
                 length: length.clone(),
-            })
+            }
         });
         let weighed = paddings.clone();
         offload(
@@ -177,17 +179,17 @@ impl<T: Send + 'static, F: Fn(&T) -> usize + Send + Sync + 'static> Machine<T> f
         }
     }
 
-    fn finish(&mut self, _len: u64, out: &mut Items<Sorted<T>>) -> Result<()> {
+    fn finish(&mut self, _len: u64, out: &mut Items<Sorted<T>>) -> Flow {
         for bucket in 0..self.groups.len() {
             let is_wanted = !self.buckets.drop_remainder || self.lacks_boundary(bucket);
             if is_wanted && self.groups[bucket].oldest().is_some() {
                 out.push(Ok(self.take(bucket)));
             }
         }
-        Ok(())
+        Flow::End
     }
 
-    fn restart(&self, read: u64) -> Option<Restart> {
+    fn restart(&self, read: u64) -> Option<Restart<impl Words>> {
         let state: Vec<_> =
             self.groups.iter().map(|group| group.oldest().unwrap_or(read)).collect();
         Some(Restart { from: state.iter().copied().fold(read, u64::min), state })

@@ -1,11 +1,11 @@
 //! The operators that join elements into batches, and take batches apart.
 //!
-//! Where joining copies data, an operator is two stages: `gather`, which only moves handles and
+//! Where joining copies data, an operator is two stages: one named `gather`, which only moves handles and
 //! leaves the marks, and then the copy, which is one-to-one and so is skipped on a resume.
 
 mod batch;
 mod bucket;
-mod gather;
+mod group;
 mod offload;
 mod options;
 mod pack;

@@ -1,28 +1,20 @@
 //! A one-to-one stage that does small copies in place and large ones on worker threads.
 
 use std::{
-    collections::VecDeque,
-    pin::Pin,
     sync::Arc,
-    task::{Context as TaskContext, Poll, ready},
-    time::Instant,
+    task::{Context, Poll, ready},
 };
 
 use crate::{
     Result,
-    engine::{
-        Flow, Input, Items, Meter, Node, Opened, Plan, Polled, Run,
-        task::{self, Task},
-    },
+    engine::{Flow, Items, Node, Opened, Plan, Task, TaskQueue, task},
 };
 
 /// A copy of fewer bytes takes little longer than handing it to another thread.
 const LARGE: usize = 512 << 10;
 
-/// How many items the stage holds at most: the one that is awaited, and the next.
-const DEPTH: usize = 2;
-
-/// `weigh` says about how many bytes `copy` will write.
+/// `weigh` says about how many bytes `copy` will write. The stage holds the item that is awaited
+/// and, while a worker is busy with that and the budget allows, the next.
 pub(super) fn offload<T: Send + 'static, U: Send + 'static>(
     name: &'static str,
     params: String,
@@ -32,89 +24,41 @@ pub(super) fn offload<T: Send + 'static, U: Send + 'static>(
 ) -> Plan<U> {
     let node = Node::new(name, &[&input.node]).params(params).fallible_if(true);
     let (weigh, copy) = (Arc::new(weigh), Arc::new(copy));
-    Plan::new(node, move |cx, start| {
-        let run = Offload {
-            input: cx.input(&input, start),
-            weigh: weigh.clone(),
-            copy: copy.clone(),
-            meter: cx.meter.clone(),
-            taken: Vec::new(),
-            queue: VecDeque::new(),
-            ending: None,
-        };
-        Ok(Opened::at(start, run))
-    })
-}
-
-struct Offload<T, U> {
-    input: Input<T>,
-    weigh: Arc<dyn Fn(&T) -> usize + Send + Sync>,
-    copy: Arc<dyn Fn(T) -> Result<U> + Send + Sync>,
-    meter: Arc<Meter>,
-    taken: Items<T>,
-    queue: VecDeque<Slot<U>>,
-    ending: Option<Result<Flow>>,
-}
-
-enum Slot<U> {
-    Done(Result<U>),
-    Running(Task<Result<U>>),
-}
-
-impl<T: Send + 'static, U: Send + 'static> Run<U> for Offload<T, U> {
-    fn poll_fill(&mut self, cx: &mut TaskContext<'_>, out: &mut Items<U>, _max: usize) -> Polled {
-        if self.deliver(cx, out)? {
-            return Poll::Ready(Ok(Flow::More));
-        }
-        if let Some(ending) = self.ending.take_if(|_| self.queue.is_empty()) {
-            return Poll::Ready(ending);
-        }
-        if self.ending.is_some() || self.queue.len() == DEPTH {
-            return Poll::Pending;
-        }
-        // This reads ahead only while a worker is busy.
-        let read = ready!(self.input.poll_fill(cx, &mut self.taken, 1));
-        match self.taken.pop().map(|item| self.start(item)) {
-            Some(Slot::Done(item)) if self.queue.is_empty() => out.push(item),
-            Some(slot) => self.queue.push_back(slot),
-            None => self.ending = Some(read.map(|_| Flow::End)),
-        }
-        Poll::Ready(Ok(Flow::More))
-    }
-}
-
-impl<T: Send + 'static, U: Send + 'static> Offload<T, U> {
-    /// Yields the oldest item if it is ready, and returns whether it was.
-    fn deliver(&mut self, cx: &mut TaskContext<'_>, out: &mut Items<U>) -> Result<bool> {
-        match self.queue.pop_front() {
-            None => return Ok(false),
-            Some(Slot::Done(item)) => out.push(item),
-            Some(Slot::Running(mut task)) => match Pin::new(&mut task).poll(cx) {
-                Poll::Ready(item) => out.push(item?),
-                Poll::Pending => {
-                    self.queue.push_front(Slot::Running(task));
-                    return Ok(false);
-                }
-            },
-        }
-        Ok(true)
-    }
-
-    fn start(&self, item: Result<T>) -> Slot<U> {
-        match item {
+    Plan::new(node, move |stage, start| {
+        let (mut input, exec) = (stage.input(&input, start), stage.exec.clone());
+        let (weigh, copy) = (weigh.clone(), copy.clone());
+        let (mut copies, mut taken) = (TaskQueue::ordered(), Vec::new());
+        let (mut weight, mut ending) = (0, None);
+        Ok(Opened::at(start, move |cx: &mut Context<'_>, out: &mut Items<U>, _| {
+            if let Poll::Ready(Some(copied)) = copies.poll_next(cx) {
+                let (item, _lease) = copied?;
+                out.push(item);
+                return Poll::Ready(Ok(Flow::More));
+            }
+            let is_full = match copies.len() {
+                0 => false,
+                held => held > 1 || !exec.has_room_for(weight),
+            };
+            if is_full || ending.is_some() {
+                return ending.take_if(|_| copies.len() == 0).map_or(Poll::Pending, Poll::Ready);
+            }
+            let flow = ready!(input.poll_forward(cx, &mut taken, 1));
+            let Some(item) = taken.pop() else {
+                ending = Some(flow);
+                return Poll::Ready(Ok(Flow::More));
+            };
+            weight = item.as_ref().map_or(0, &*weigh);
             // Without a runtime there is no thread to keep free, and sizes should not decide
             // whether a pipeline works.
-            Ok(item) if (self.weigh)(&item) >= LARGE && task::runtime().is_ok() => {
-                let (copy, meter) = (self.copy.clone(), self.meter.clone());
-                Slot::Running(task::blocking(move || {
-                    let _span = tracing::trace_span!("work", stage = meter.name).entered();
-                    let started = Instant::now();
-                    let copied = copy(item);
-                    meter.counts.working.add_time(started.elapsed());
-                    copied
-                }))
+            if weight >= LARGE && task::runtime().is_ok() {
+                let (copy, lease) = (copy.clone(), Some(exec.resources().lease(weight)));
+                copies.push(exec.compute(async move { (item.and_then(&*copy), lease) }));
+            } else if copies.len() > 0 {
+                copies.push(Task::Ready(Some((item.and_then(&*copy), None))));
+            } else {
+                out.push(item.and_then(&*copy));
             }
-            item => Slot::Done(item.and_then(&*self.copy)),
-        }
-    }
+            Poll::Ready(Ok(Flow::More))
+        }))
+    })
 }

@@ -5,7 +5,7 @@ use std::{ops::Range, sync::Arc};
 use super::offload::offload;
 use crate::{
     Dataset, Error, PadValue, Result,
-    engine::{Items, Machine, Node, Restart, machine},
+    engine::{Flow, Items, Machine, Node, Restart, Words, machine, mark_state},
     tensor::{Packed, Sequence},
 };
 
@@ -109,8 +109,8 @@ pub(crate) fn pack<S: Sequence>(
     dataset.then(|input| {
         let node = Node::new("gather", &[&input.node]);
         let rows = machine(node.params(packing.describe()).uncounted(), input, move |_, mark| {
-            let skip = usize::try_from(mark.word(0)).unwrap_or(usize::MAX);
-            Ok(Packer { packing: packing.clone(), rows: Vec::new(), oldest: (0, 0), skip })
+            let Progress { first_token: skip } = mark.state();
+            Packer { packing: packing.clone(), rows: Vec::new(), oldest: (0, 0), skip }
         });
         let weight = len.saturating_mul(size_of::<S::Token>() + 2 * size_of::<i64>());
         let copy = move |row: Planned<S::Token>| {
@@ -131,6 +131,12 @@ struct Row<T> {
     pieces: Vec<(Arc<Vec<T>>, Range<usize>)>,
     room: usize,
 }
+
+mark_state!(
+    struct Progress {
+        first_token: usize,
+    }
+);
 
 struct Packer<T> {
     packing: Packing,
@@ -216,14 +222,14 @@ impl<S: Sequence> Machine<S> for Packer<S::Token> {
         }
     }
 
-    fn finish(&mut self, _len: u64, out: &mut Items<Self::Out>) -> Result<()> {
+    fn finish(&mut self, _len: u64, out: &mut Items<Self::Out>) -> Flow {
         self.rows.pop_if(|row| self.packing.drop_remainder && row.room > 0);
         self.flush(out);
-        Ok(())
+        Flow::End
     }
 
-    fn restart(&self, read: u64) -> Option<Restart> {
-        let (from, token) = if self.rows.is_empty() { (read, 0) } else { self.oldest };
-        Some(Restart { from, state: vec![token as u64] })
+    fn restart(&self, read: u64) -> Option<Restart<impl Words>> {
+        let (from, first_token) = if self.rows.is_empty() { (read, 0) } else { self.oldest };
+        Some(Restart { from, state: Progress { first_token } })
     }
 }

@@ -3,7 +3,7 @@
 use super::offload::offload;
 use crate::{
     Dataset, Result,
-    engine::{Items, Machine, Node, Plan, Restart, machine},
+    engine::{Items, Machine, Node, Plan, machine},
     tensor::{Field, Unbatch},
 };
 
@@ -27,7 +27,7 @@ fn spread<B: Send + 'static, T: Send + 'static>(
     split: fn(B) -> Result<Vec<T>>,
 ) -> Plan<T> {
     let node = Node::new("unbatch", &[&input.node]).uncounted().fallible_if(true);
-    machine(node, input, move |_, _| Ok(Spread(split)))
+    machine(node, input, move |_, _| Spread(split))
 }
 
 struct Spread<B, T>(fn(B) -> Result<Vec<T>>);
@@ -46,9 +46,5 @@ impl<B: 'static, T: Send + 'static> Machine<B> for Spread<B, T> {
             Ok(rows) => out.extend(rows.into_iter().map(Ok)),
             Err(error) => out.push(Err(error)),
         }
-    }
-
-    fn restart(&self, read: u64) -> Option<Restart> {
-        Restart::from(read)
     }
 }

@@ -1,6 +1,6 @@
 use std::{
     sync::{Arc, OnceLock},
-    task::{Context as TaskContext, Poll, ready},
+    task::{Context, Poll, ready},
 };
 
 use super::{open_input, warn_of_error};
@@ -15,15 +15,16 @@ pub(crate) fn cache<T: Clone + Send + Sync + 'static>(input: Dataset<T>) -> Data
     input.then(|input| {
         warn_if_random("cache", &input.node);
         let store = Arc::new(OnceLock::<Vec<T>>::new());
-        Plan::new(Node::new("cache", &[&input.node]), move |cx, start| {
+        Plan::new(Node::new("cache", &[&input.node]).in_one_order(), move |stage, start| {
             let store = store.clone();
             if let Some(len) = store.get().map(|all| all.len() as u64) {
                 let row = move |row| Ok(store.wait()[row as usize].clone());
-                return Ok(in_order(start, len, Arc::new(row)));
+                stage.log.bypass(&input.node);
+                return Ok(in_order(start, len, usize::MAX, Arc::new(row)));
             }
-            let mut input = open_input(cx, &input, start);
+            let mut input = open_input(stage, &input, start);
             let mut kept = (start == 0).then(Vec::new);
-            Ok(Opened::at(start, move |cx: &mut TaskContext<'_>, out: &mut Items<T>, max| {
+            Ok(Opened::at(start, move |cx: &mut Context<'_>, out: &mut Items<T>, max| {
                 let base = out.len();
                 let flow = ready!(input.poll_forward(cx, out, max))?;
                 if kept.take_if(|_| out[base..].iter().any(Result::is_err)).is_some() {

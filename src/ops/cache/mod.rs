@@ -5,15 +5,15 @@ pub(crate) mod memory;
 pub(crate) mod on_disk;
 
 use super::split::fix_input;
-use crate::engine::{Context, Input, Plan};
+use crate::engine::{Input, Plan, StageContext};
 
-fn open_input<T>(cx: &Context, input: &Plan<T>, start: u64) -> Input<T> {
-    let cx = cx.with(|cx| {
-        fix_input(cx);
+fn open_input<T>(stage: &StageContext, input: &Plan<T>, start: u64) -> Input<T> {
+    let stage = stage.with(|stage| {
+        fix_input(stage);
         // The next epoch would find no cache if it opened before this one has ended.
-        cx.end_signal = None;
+        stage.end_signal = None;
     });
-    cx.input(input, start)
+    stage.input(input, start)
 }
 
 fn warn_of_error() {

@@ -3,11 +3,11 @@ use std::{
     io,
     path::{Path, PathBuf},
     sync::Arc,
-    task::{Poll, ready},
+    task::{Context, Poll, ready},
 };
 
 use async_stream::try_stream;
-use futures::Stream;
+use futures::{FutureExt, Stream, StreamExt};
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
@@ -17,9 +17,9 @@ use super::{
 use crate::{
     Dataset, Error, ErrorKind, Result,
     engine::{
-        Input, Items, Node, Opened, Plan, Role, Run, blocks, deferred, disagreement,
+        Executor, Flow, Input, Items, Node, Opened, Plan, Role, Run, Sender, disagreement,
         random::{hash, hash_bytes},
-        task,
+        read_ahead, task,
     },
     ops::split::warn_if_random,
 };
@@ -35,22 +35,29 @@ pub(crate) fn cache_on_disk<T: Serialize + DeserializeOwned + Send + 'static>(
     let folder = Arc::new(folder.to_owned());
     input.then(|input| {
         warn_if_random("cache_on_disk", &input.node);
-        let node = Node::new("cache_on_disk", &[&input.node]).params(version);
-        Plan::new(node.role(Role::Reader).fallible_if(true), move |cx, start| {
-            let (cx, input, folder) = (cx.clone(), input.clone(), folder.clone());
+        let node = Node::new("cache_on_disk", &[&input.node]).params(version).in_one_order();
+        Plan::new(node.role(Role::Reader).fallible_if(true), move |stage, start| {
+            let (exec, stage) = (&stage.exec, stage.clone());
+            let (input, folder) = (input.clone(), folder.clone());
             let opening = async move {
-                let place = Place { folder, key: key(&input.node, &cx.node.params).await? };
+                let place = CacheFile { folder, key: key(&input.node, &stage.node.params).await? };
                 let found = place.clone();
-                let run: Box<dyn Run<T>> = match task::blocking(move || found.open()).await?? {
+                Ok(match task::offload(move || found.open()).await?? {
                     Some(reader) if reader.count < start => {
                         return Err(disagreement("the cache is shorter than the pass was"));
                     }
-                    Some(reader) => Box::new(blocks(serve(place, reader, start))),
-                    None => Box::new(blocks(record(place, open_input(&cx, &input, start)))),
-                };
-                Ok(run)
+                    Some(reader) => {
+                        stage.log.bypass(&input.node);
+                        let serve = |sender| serve(place, reader, start, sender);
+                        Opened::at(start, read_ahead(&stage.exec, serve))
+                    }
+                    None => {
+                        let blocks = record(place, open_input(&stage, &input, start));
+                        Opened::at(start, flattened(stage.exec, blocks))
+                    }
+                })
             };
-            Ok(Opened::at(start, deferred(opening)))
+            Ok(Opened::Later(exec.scope(opening).boxed()))
         })
     })
 }
@@ -58,8 +65,9 @@ pub(crate) fn cache_on_disk<T: Serialize + DeserializeOwned + Send + 'static>(
 /// A hash of the stages, the user's version and the files. Part of the cache's format.
 async fn key(input: &Node, version: &str) -> Result<u64> {
     let mut words = vec![input.digest(), hash_bytes(version.as_bytes())];
-    for files in input.stages().into_iter().filter_map(|node| node.files.as_ref()) {
-        files.load_versions().await?;
+    for files in input.sources().into_iter().map(|source| &source.files) {
+        // A damaged file is for the pass to report.
+        files.load_versions().await?.ok();
         let files = files.listed().unwrap_or_default().into_iter();
         words.push(hash(files.flat_map(|file| {
             [hash_bytes(file.name.as_bytes()), file.size, hash_bytes(file.version.as_bytes())]
@@ -69,12 +77,12 @@ async fn key(input: &Node, version: &str) -> Result<u64> {
 }
 
 #[derive(Clone)]
-struct Place {
+struct CacheFile {
     folder: Arc<PathBuf>,
     key: u64,
 }
 
-impl Place {
+impl CacheFile {
     fn path(&self) -> PathBuf {
         file::path(&self.folder, self.key)
     }
@@ -98,11 +106,12 @@ impl Place {
         }
     }
 
+    /// The items of the next block, and its length.
     fn read<T: DeserializeOwned>(
         &self,
         reader: &mut Reader,
         start: u64,
-    ) -> Result<Option<Items<T>>> {
+    ) -> Result<Option<(Items<T>, usize)>> {
         let block = reader.next(start).map_err(|error| {
             if !file::is_damage(&error) {
                 return self.name_in(error);
@@ -127,7 +136,7 @@ impl Place {
             })?;
             items.extend((position >= start).then_some(Ok(element)));
         }
-        Ok(Some(items))
+        Ok(Some((items, bytes.len())))
     }
 
     /// Returns the number of bytes written.
@@ -142,36 +151,46 @@ impl Place {
     }
 }
 
-/// Decodes each block while the one before is being used.
-fn serve<T: DeserializeOwned + Send + 'static>(
-    place: Place,
-    reader: Reader,
+async fn serve<T: DeserializeOwned>(
+    place: CacheFile,
+    mut reader: Reader,
     start: u64,
-) -> impl Stream<Item = Result<Items<T>>> {
-    let read = move |mut reader| {
-        let place = place.clone();
-        task::blocking(move || (place.read(&mut reader, start), reader))
-    };
-    try_stream! {
-        let mut reading = read(reader);
-        loop {
-            let (items, reader) = reading.await?;
-            let Some(items) = items? else { break };
-            reading = read(reader);
-            yield items;
+    sender: Sender<T>,
+) -> Result<()> {
+    while let Some((items, bytes)) = place.read(&mut reader, start)? {
+        sender.deliver(items, bytes).await;
+        // Other readers may be waiting for the thread.
+        tokio::task::yield_now().await;
+    }
+    Ok(())
+}
+
+/// Yields the items of each block in turn. Nothing is read or stored before it is asked for.
+fn flattened<T: Send>(
+    exec: Executor,
+    blocks: impl Stream<Item = Result<Items<T>>> + Send,
+) -> impl Run<T> {
+    let (mut blocks, mut block) = (Box::pin(blocks), Vec::new().into_iter());
+    move |cx: &mut Context<'_>, out: &mut Items<T>, max| {
+        if block.len() == 0 {
+            let next = ready!(exec.enter(|| blocks.poll_next_unpin(cx)));
+            let Some(next) = next else { return Poll::Ready(Ok(Flow::End)) };
+            block = next?.into_iter();
         }
+        out.extend(block.by_ref().take(max));
+        Poll::Ready(Ok(Flow::More))
     }
 }
 
 fn record<T: Serialize + Send + 'static>(
-    place: Place,
+    place: CacheFile,
     mut input: Input<T>,
 ) -> impl Stream<Item = Result<Items<T>>> {
     try_stream! {
         let mut writer = None;
         if input.position() == 0 {
-            let Place { folder, key } = place.clone();
-            let created = task::blocking(move || Writer::create(&folder, key)).await?;
+            let CacheFile { folder, key } = place.clone();
+            let created = task::offload(move || Writer::create(&folder, key)).await?;
             writer = Some(created.map_err(|error| place.name_in(error))?);
         }
         let mut size = 1;
@@ -184,12 +203,12 @@ fn record<T: Serialize + Send + 'static>(
                 let place = place.clone();
                 let written;
                 (written, open, items) =
-                    task::blocking(move || (place.write(&mut open, &items), open, items)).await?;
+                    task::offload(move || (place.write(&mut open, &items), open, items)).await?;
                 size = (BLOCK_BYTES * items.len() / written?).clamp(1, (size * 2).min(MOST_IN_BLOCK));
                 writer = Some(open);
             }
             if let Some(whole) = writer.take_if(|_| matches!(ending, Some(Ok(())))) {
-                task::blocking(|| whole.finish()).await?.map_err(|error| place.name_in(error))?;
+                task::offload(|| whole.finish()).await?.map_err(|error| place.name_in(error))?;
             }
             yield items;
             if let Some(ending) = ending {

@@ -1,22 +1,29 @@
 //! The slots of an interleave, visited in turn.
 
-use std::task::{Context as TaskContext, Poll, ready};
+use std::task::{Context, Poll, ready};
 
 use super::{
     Interleave,
-    supply::{Inner, Supply},
+    opener::{Inner, Opener},
 };
 use crate::{
     Result,
-    engine::{Flow, Held, Items, Mark, Marker, Polled, Run, disagreement},
+    engine::{Flow, InputSpan, Items, Mark, Marker, Polled, Run, disagreement, mark_state},
 };
 
-/// The words of a mark's state before the keys of the slots, in which 0 is a vacant one.
-const HEADER: usize = 3;
+mark_state! {
+    struct Progress {
+        turn: usize,
+        given: usize,
+        drained: bool,
+        /// The key of the inner dataset in each slot, or 0 for a vacant one.
+        keys: Vec<u64>,
+    }
+}
 
 pub(super) struct Cycle<T, U> {
     options: Interleave,
-    supply: Supply<T, U>,
+    opener: Opener<T, U>,
     /// Grows to the cycle's length as slots are first visited.
     slots: Vec<Option<Inner<U>>>,
     turn: usize,
@@ -26,13 +33,12 @@ pub(super) struct Cycle<T, U> {
     drained: bool,
     made: u64,
     marker: Marker,
-    /// The mark whose slots are still being reopened.
-    reopening: Option<Mark>,
+    /// The mark whose slots are still being reopened, and their keys.
+    reopening: Option<(Mark, Vec<u64>)>,
 }
 
 impl<T: Send, U: Send + 'static> Run<U> for Cycle<T, U> {
-    fn poll_fill(&mut self, cx: &mut TaskContext<'_>, out: &mut Items<U>, max: usize) -> Polled {
-        self.supply.is_replaying = self.made < self.marker.horizon;
+    fn poll_fill(&mut self, cx: &mut Context<'_>, out: &mut Items<U>, max: usize) -> Polled {
         if self.reopening.is_some() {
             return self.poll_reopen(cx).map_ok(|()| Flow::More);
         }
@@ -47,7 +53,7 @@ impl<T: Send, U: Send + 'static> Run<U> for Cycle<T, U> {
         if is_due || polled.is_pending() {
             let open = self.slots.iter().flatten();
             let vacant = if self.drained { 0 } else { self.options.cycle - open.clone().count() };
-            self.supply.look_ahead(cx, vacant, open);
+            self.opener.look_ahead(cx, (&self.marker, self.made), vacant, open);
         }
         polled
     }
@@ -56,25 +62,27 @@ impl<T: Send, U: Send + 'static> Run<U> for Cycle<T, U> {
 impl<T, U: Send + 'static> Cycle<T, U> {
     pub(super) fn new(
         options: Interleave,
-        supply: Supply<T, U>,
+        opener: Opener<T, U>,
         marker: Marker,
         mark: Mark,
     ) -> Self {
+        let Progress { turn, given, drained, keys } = mark.state();
+        let (slots, made) = (keys.iter().map(|_| None).collect(), mark.at);
         Self {
             options,
-            supply,
-            slots: mark.state.iter().skip(HEADER).map(|_| None).collect(),
-            turn: mark.word(0) as usize,
-            given: mark.word(1) as usize,
-            drained: mark.word(2) == 1,
-            made: mark.at,
+            opener,
+            slots,
+            turn,
+            given,
+            drained,
+            made,
             marker,
-            reopening: Some(mark),
+            reopening: Some((mark, keys)),
         }
     }
 
     #[inline]
-    fn poll_turns(&mut self, cx: &mut TaskContext<'_>, out: &mut Items<U>, max: usize) -> Polled {
+    fn poll_turns(&mut self, cx: &mut Context<'_>, out: &mut Items<U>, max: usize) -> Polled {
         let full = out.len() + max;
         let share = max.div_ceil(self.slots.len().max(1));
         // Turns in a row on which an unordered interleave found nothing ready.
@@ -118,11 +126,15 @@ impl<T, U: Send + 'static> Cycle<T, U> {
     }
 
     /// Fills the slot whose turn it is, or removes it if the input has ended.
-    fn poll_vacant(&mut self, cx: &mut TaskContext<'_>) -> Poll<Result<()>> {
+    fn poll_vacant(&mut self, cx: &mut Context<'_>) -> Poll<Result<()>> {
         if self.turn == self.slots.len() {
             self.slots.push(None);
         }
-        let inner = if self.drained { None } else { ready!(self.supply.poll_next(cx))? };
+        let inner = if self.drained {
+            None
+        } else {
+            ready!(self.opener.poll_next(cx, (&self.marker, self.made)))?
+        };
         if inner.is_some() {
             self.slots[self.turn] = inner;
         } else {
@@ -156,37 +168,41 @@ impl<T, U: Send + 'static> Cycle<T, U> {
     }
 
     fn mark(&self) -> Mark {
-        let taken = self.supply.taken();
+        let taken = self.opener.taken();
         let open = self.slots.iter().flatten();
         let oldest = open.clone().map(|inner| inner.key - 1).min().unwrap_or(taken);
-        let inners = open.map(|inner| Held::at(inner.key, inner.cursor.position()));
+        let inners = open.map(|inner| InputSpan::at(inner.key, inner.cursor.position()));
         let keys = self.slots.iter().map(|slot| slot.as_ref().map_or(0, |inner| inner.key));
-        let header: [u64; HEADER] = [self.turn as u64, self.given as u64, self.drained.into()];
-        Mark {
-            at: self.made,
-            inputs: [Held { key: 0, from: oldest, read: taken }]
-                .into_iter()
-                .chain(inners)
-                .collect(),
-            next_key: taken + 1,
-            state: header.into_iter().chain(keys).collect(),
-        }
+        let Self { turn, given, drained, .. } = *self;
+        let outer = InputSpan { key: 0, from: oldest, read: taken };
+        let inputs = [outer].into_iter().chain(inners).collect();
+        Mark::new(
+            self.made,
+            inputs,
+            taken + 1,
+            &Progress { turn, given, drained, keys: keys.collect() },
+        )
     }
 
     /// Reads the input again up to where the mark was left, and reopens what the slots held.
-    fn poll_reopen(&mut self, cx: &mut TaskContext<'_>) -> Poll<Result<()>> {
-        let taken = self.supply.taken();
-        let Some(mark) = self.reopening.as_ref().filter(|mark| taken < mark.input(0).read) else {
+    fn poll_reopen(&mut self, cx: &mut Context<'_>) -> Poll<Result<()>> {
+        let taken = self.opener.taken();
+        let Some((mark, keys)) =
+            self.reopening.as_ref().filter(|(mark, _)| taken < mark.input(0).read)
+        else {
             self.reopening = None;
             return Poll::Ready(Ok(()));
         };
-        self.supply.is_replaying = true;
-        let slot = mark.state.iter().skip(HEADER).position(|&key| key == taken + 1);
-        let inner = ready!(self.supply.poll_open(cx, |key| slot.map(|_| mark.input(key).from)));
+        let slot = keys.iter().position(|&key| key == taken + 1);
+        let inner = ready!(self.opener.poll_open(
+            cx,
+            (&self.marker, self.made),
+            slot.map(|_| mark.input(taken + 1).from)
+        ));
         if let Some(slot) = slot {
             self.slots[slot] = inner;
         }
-        Poll::Ready(match self.supply.ending() {
+        Poll::Ready(match self.opener.ending() {
             Some(ending) => ending.clone().and(Err(disagreement("its input ended early"))),
             None => Ok(()),
         })
@@ -194,14 +210,16 @@ impl<T, U: Send + 'static> Cycle<T, U> {
 
     /// Compares a replay with the checkpoint's later mark, and returns the distance to that mark.
     fn check(&mut self) -> Result<usize> {
-        let Some(check) = self.marker.check.take_if(|check| check.at <= self.made) else {
-            let distance = self.marker.check.as_ref().map(|check| check.at - self.made);
-            return Ok(distance.and_then(|n| n.try_into().ok()).unwrap_or(usize::MAX));
-        };
-        let now = self.mark();
-        match check.inputs.iter().all(|held| held.key == 0 || now.input(held.key) == *held) {
-            true => Ok(usize::MAX),
-            false => Err(disagreement("an inner dataset has another length")),
+        match self.marker.expected().map(|mark| mark.at.saturating_sub(self.made)) {
+            Some(0) => {
+                let now = self.mark();
+                let agrees = |span: &InputSpan| span.key == 0 || now.input(span.key) == *span;
+                let what = "an inner dataset has another length";
+                self.marker
+                    .check(what, |mark| Some(mark.inputs.iter().all(agrees)))
+                    .map(|()| usize::MAX)
+            }
+            distance => Ok(distance.and_then(|n| n.try_into().ok()).unwrap_or(usize::MAX)),
         }
     }
 }

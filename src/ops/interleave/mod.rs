@@ -1,14 +1,15 @@
 //! `interleave`, and `flat_map` and `flatten`, which are its cycle of one.
 
 mod cycle;
-mod supply;
+mod opener;
 
 use std::sync::Arc;
 
 use self::{
     cycle::Cycle,
-    supply::{Make, Supply},
+    opener::{Make, Opener},
 };
+use super::map::MOVE_TO_WORKERS;
 use crate::{
     Dataset, DatasetExt,
     engine::{Cursor, Node, Opened, Plan},
@@ -117,17 +118,17 @@ fn plan<T: Send + 'static, U: Send + 'static>(
         Some(Interleave { cycle, block, unordered }) => Node::new("interleave", &[&input.node])
             .params(format!("cycle={cycle}, block={block}"))
             .unordered_if(unordered),
-        None => Node::new("flat_map", &[&input.node]),
+        None => Node::new("flat_map", &[&input.node]).advice(MOVE_TO_WORKERS),
     };
     // What the inner datasets will do is not known yet.
     let mut node = node.uncounted().fallible_if(true);
     node.background = true;
     let spawns = options.is_some();
     let options = options.unwrap_or(Interleave::cycle(1).block(usize::MAX));
-    Plan::new(node, move |cx, start| {
-        let (marker, mark) = cx.marker(start);
-        let outer = cx.with(|cx| cx.end_signal = None).input(&input, mark.input(0).from);
-        let supply = Supply::new(cx, Cursor::new(outer), make.clone(), spawns);
-        Ok(Opened::at(mark.at, Cycle::new(options, supply, marker, mark)))
+    Plan::new(node, move |stage, start| {
+        let (marker, mark) = stage.marker(start);
+        let outer = stage.with(|stage| stage.end_signal = None).input(&input, mark.input(0).from);
+        let opener = Opener::new(stage, Cursor::new(outer), make.clone(), spawns);
+        Ok(Opened::at(mark.at, Cycle::new(options, opener, marker, mark)))
     })
 }

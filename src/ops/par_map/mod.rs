@@ -1,71 +1,68 @@
 //! A map on blocking threads.
 
-mod tray;
-mod window;
+mod depth;
+mod job;
 
 use std::{
     collections::VecDeque,
-    panic::resume_unwind,
     sync::{Arc, Mutex},
-    task::{Context as TaskContext, Poll},
+    task::{Context, Poll},
 };
 
 use self::{
-    tray::{Chunk, Failure, Mapper, Tray},
-    window::Window,
+    depth::Depth,
+    job::{Job, Mapper, Results},
 };
 use crate::{
     Dataset, Parallel, Result,
     engine::{
-        Flow, Input, Items, Meter, Node, Opened, Plan, Polled, Role, Run, ThreadTuner, Usage,
-        Workers, cores, lock, task,
+        Allowance, Executor, Flow, Input, Items, Node, Opened, Plan, Polled, Pool, Role, Run, Side,
+        Usage, lock, task,
     },
 };
 
-/// The stage can fail if its name starts with `try_`.
 pub(crate) fn par_map<T: Send + 'static, U: Send + 'static, S: Send + 'static>(
     input: Dataset<T>,
-    name: &'static str,
+    fallible: bool,
     parallel: Parallel,
     init: impl Fn() -> S + Send + Sync + 'static,
     map: impl Fn(&mut S, T) -> Result<U> + Send + Sync + 'static,
 ) -> Dataset<U> {
     let mapper = Mapper { idle: Mutex::default(), init, map };
-    let work: Work<T, U> = Arc::new(move |chunk| chunk.run(&mapper));
-    input.then(|input| plan(input, name, parallel, work))
+    let work: Work<T, U> = Arc::new(move |job| job.run(&mapper));
+    input.then(|input| plan(input, fallible, parallel, work))
 }
 
-type Work<T, U> = Arc<dyn Fn(Chunk<T, U>) + Send + Sync>;
+type Work<T, U> = Arc<dyn Fn(Job<T, U>) + Send + Sync>;
 
 fn plan<T: Send + 'static, U: Send + 'static>(
     input: Plan<T>,
-    name: &'static str,
+    fallible: bool,
     Parallel { count, unordered }: Parallel,
     work: Work<T, U>,
 ) -> Plan<U> {
-    let node = Node::new(name, &[&input.node]).role(Role::Parallel);
-    Plan::new(
-        node.fallible_if(name.starts_with("try_")).unordered_if(unordered),
-        move |cx, start| {
-            task::runtime()?;
-            let threads = count.unwrap_or_else(cores);
-            let map = ParMap {
-                input: cx.input(&input, start),
-                ending: None,
-                work: work.clone(),
-                workers: Workers::new(threads, cx.meter.clone()),
-                window: Window::new(threads),
-                tuner: count.is_none().then(|| ThreadTuner::new(cx)),
-                usage: Arc::default(),
-                unordered,
-                trays: VecDeque::new(),
-                pending: 0,
-                ready: VecDeque::new(),
-                meter: cx.meter.clone(),
-            };
-            Ok(Opened::at(start, map))
-        },
-    )
+    let node = Node::new(if fallible { "try_par_map" } else { "par_map" }, &[&input.node]);
+    let node = node.role(Role::Parallel).fallible_if(fallible).unordered_if(unordered);
+    Plan::new(node, move |stage, start| {
+        task::runtime()?;
+        let resources = stage.exec.resources();
+        let threads = count.unwrap_or(resources.thread_count());
+        let map = ParMap {
+            input: stage.input(&input, start),
+            ending: None,
+            work: work.clone(),
+            pool: count.map_or_else(|| resources.pool().clone(), Pool::fixed),
+            depth: Depth::new(threads, count.is_none()),
+            allowance: Allowance::new::<U>(&stage.exec, stage.node.depth),
+            usage: Arc::default(),
+            unordered,
+            awaited: VecDeque::new(),
+            pending: 0,
+            ready: VecDeque::new(),
+            exec: stage.exec.clone(),
+        };
+        Ok(Opened::at(start, map))
+    })
 }
 
 struct ParMap<T, U> {
@@ -73,39 +70,39 @@ struct ParMap<T, U> {
     /// How the input ended, which is reported after the last result.
     ending: Option<Result<Flow>>,
     work: Work<T, U>,
-    workers: Workers,
-    window: Window,
-    tuner: Option<ThreadTuner>,
+    pool: Arc<Pool>,
+    depth: Depth,
+    allowance: Allowance,
     usage: Arc<Mutex<Usage>>,
-    /// All chunks then share one tray.
     unordered: bool,
-    /// Each tray in order, with the number of results still to come from it.
-    trays: VecDeque<(Arc<Tray<U>>, usize)>,
+    /// Where results arrive, in order, with the number still to come. Unordered jobs share one place.
+    awaited: VecDeque<(Arc<Results<U>>, usize)>,
     /// The sum of those numbers.
     pending: usize,
     ready: VecDeque<Result<U>>,
-    meter: Arc<Meter>,
+    exec: Executor,
 }
 
 impl<T: Send + 'static, U: Send + 'static> Run<U> for ParMap<T, U> {
     #[inline]
-    fn poll_fill(&mut self, cx: &mut TaskContext<'_>, out: &mut Items<U>, max: usize) -> Polled {
+    fn poll_fill(&mut self, cx: &mut Context<'_>, out: &mut Items<U>, max: usize) -> Polled {
         if self.ready.is_empty() {
             self.tune();
             self.collect(cx)?;
-            let is_full = self.feed(cx, max)?;
+            if !self.ready.is_empty() {
+                self.depth.relieve(&self.pool);
+            }
+            let is_full = self.feed(cx, max);
             if self.ready.is_empty() {
                 self.collect(cx)?;
             }
-            self.meter.counts.buffered.set(self.pending + self.ready.len());
+            self.exec.meter.counts.buffered.set(self.pending + self.ready.len());
             if self.ready.is_empty() {
                 if is_full {
-                    self.window.starve();
+                    self.depth.starve();
                 }
-                return self
-                    .ending
-                    .take_if(|_| self.pending == 0)
-                    .map_or(Poll::Pending, Poll::Ready);
+                let ending = self.ending.take_if(|_| self.pending == 0);
+                return ending.map_or(Poll::Pending, Poll::Ready);
             }
         }
         match max {
@@ -119,44 +116,33 @@ impl<T: Send + 'static, U: Send + 'static> Run<U> for ParMap<T, U> {
 impl<T: Send + 'static, U: Send + 'static> ParMap<T, U> {
     fn tune(&mut self) {
         let usage = std::mem::take(&mut *lock(&self.usage));
-        if usage.elements == 0 {
-            return;
+        if usage.elements > 0 {
+            self.depth.measure(usage);
         }
-        self.window.measure(usage);
-        if let Some(tuner) = &mut self.tuner {
-            let threads = tuner.update(self.window.threads, usage);
-            if threads != self.window.threads {
-                self.window.threads = threads;
-                self.workers.set_limit(threads);
-            }
-        }
-        self.meter.counts.capacity.set(self.window.size());
     }
 
-    /// Takes what the first tray has.
-    fn collect(&mut self, cx: &mut TaskContext<'_>) -> Result<()> {
-        let Some((tray, awaited)) = self.trays.front_mut() else { return Ok(()) };
-        match tray.collect(&mut self.ready, cx.waker()) {
-            Some(Failure::Panic(payload)) => resume_unwind(payload),
-            Some(Failure::Dropped) => return Err(task::shut_down()),
-            None => {}
-        }
+    /// Takes the results that are next in turn.
+    fn collect(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        let Some((results, awaited)) = self.awaited.front_mut() else { return Ok(()) };
+        results.collect(&mut self.ready, cx.waker())?;
         self.pending -= self.ready.len();
         *awaited -= self.ready.len();
         if *awaited == 0 {
-            self.trays.pop_front();
+            self.awaited.pop_front();
         }
         Ok(())
     }
 
-    /// Queues input until the window is full, and says whether it is. `leaving` ready results are
+    /// Queues input until the stage is full, and says whether it is. `leaving` ready results are
     /// about to go.
-    fn feed(&mut self, cx: &mut TaskContext<'_>, leaving: usize) -> Result<bool> {
-        let size = self.window.chunk();
+    fn feed(&mut self, cx: &mut Context<'_>, leaving: usize) -> bool {
         let mut is_waiting = false;
         while self.ending.is_none() && !is_waiting {
-            if self.pending + self.ready.len().saturating_sub(leaving) + size > self.window.size() {
-                return Ok(true);
+            let held = self.pending + self.ready.len().saturating_sub(leaving);
+            let (capacity, size) = self.depth.sizes(self.allowance.update(held));
+            self.exec.meter.note_capacity(capacity, self.depth.threads);
+            if held + size > capacity {
+                return true;
             }
             let mut items = Vec::with_capacity(size);
             while items.len() < size && self.ending.is_none() && !is_waiting {
@@ -168,29 +154,31 @@ impl<T: Send + 'static, U: Send + 'static> ParMap<T, U> {
                 }
             }
             if !items.is_empty() {
-                self.submit(items)?;
+                self.submit(items);
             }
         }
-        Ok(false)
+        false
     }
 
-    fn submit(&mut self, items: Items<T>) -> Result<()> {
-        if !self.unordered || self.trays.is_empty() {
-            self.trays.push_back((Tray::new(items.len()), 0));
-        }
-        self.pending += items.len();
-        let tray = self.trays.back_mut().map(|(tray, awaited)| {
-            *awaited += items.len();
-            tray.clone()
+    fn submit(&mut self, items: Items<T>) {
+        let shared = self.unordered.then(|| self.awaited.pop_back()).flatten();
+        let (results, awaited) = shared.unwrap_or_else(|| {
+            (Results::new(items.len(), self.allowance.occupancy(Side::Results)), 0)
         });
-        let (usage, is_tuned) = (self.usage.clone(), self.tuner.is_some());
-        let (work, chunk) = (self.work.clone(), Chunk { items, tray, usage, is_tuned });
-        self.workers.submit(move || work(chunk))
+        self.awaited.push_back((results.clone(), awaited + items.len()));
+        self.pending += items.len();
+        let mut counted = self.allowance.occupancy(Side::Inputs);
+        counted.set(items.len());
+        let (usage, is_tuned) = (self.usage.clone(), self.depth.is_auto());
+        let job = Job { items, counted, results: Some(results), usage, is_tuned };
+        let work = self.work.clone();
+        // The job reports its own end, and stops when this stage has gone.
+        self.exec.compute_on(&self.pool, async move { work(job) }).detach();
     }
 }
 
 impl<T, U> Drop for ParMap<T, U> {
     fn drop(&mut self) {
-        self.trays.iter().for_each(|(tray, _)| tray.abandon());
+        self.awaited.iter().for_each(|(results, _)| results.abandon());
     }
 }

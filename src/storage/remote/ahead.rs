@@ -7,7 +7,7 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
-    task::{Context as TaskContext, Poll, Waker, ready},
+    task::{Context, Poll, ready},
 };
 
 use bytes::{Buf, Bytes};
@@ -16,15 +16,12 @@ use tokio::sync::{Mutex, Notify};
 
 use super::{
     Fetcher,
-    budget::{LEAST_RANGE, Lease},
+    budget::{Grant, LEAST_RANGE},
     transfer::length,
 };
 use crate::{
     ErrorKind, Result,
-    engine::{
-        Context,
-        task::{self, Task},
-    },
+    engine::{Lease, StageContext, Task, task},
 };
 
 /// The first range is short, so that the first records come soon. The next ones grow quickly.
@@ -38,7 +35,7 @@ pub(in crate::storage) struct Ahead {
     /// The offset of the next byte to hand out.
     offset: u64,
     /// Ranges without gaps, the first of which holds `offset`.
-    slots: VecDeque<Slot>,
+    requests: VecDeque<Request>,
     ramp: u64,
     /// Whether any range has arrived. No window can shorten the wait for the first.
     flowing: bool,
@@ -47,7 +44,7 @@ pub(in crate::storage) struct Ahead {
 /// What the tasks of one file share. It counts among the budget's readers.
 struct Reader {
     fetcher: Fetcher,
-    cx: Context,
+    stage: StageContext,
     /// Only one range of a file queues for the budget at a time, so that files take turns.
     turn: Mutex<()>,
     asked_for_all: AtomicBool,
@@ -59,7 +56,7 @@ impl Reader {
     fn has_asked_to(&self, offset: u64) {
         if self.fetcher.file.size().is_some_and(|size| offset >= size) {
             self.stop_asking();
-            self.cx.near_end();
+            self.stage.near_end();
         }
     }
 
@@ -71,16 +68,16 @@ impl Reader {
 
     async fn fetch(&self, mut range: Range<u64>, hurry: &Notify) -> Result<Arrived> {
         let budget = &self.fetcher.budget;
-        let lease = async {
+        let grant = async {
             let _turn = self.turn.lock().await;
-            budget.lease(length(&range)).await
+            budget.grant(length(&range)).await
         };
-        let lease = tokio::select! {
+        let grant = tokio::select! {
             biased;
-            lease = lease => lease,
+            grant = grant => grant,
             () = hurry.notified() => None,
         };
-        if lease.is_none() {
+        if grant.is_none() {
             range.end =
                 range.end.min(self.fetcher.align(range.start.saturating_add(budget.allowance())));
         }
@@ -88,16 +85,18 @@ impl Reader {
         let pages = self.fetcher.pages(range.clone()).await?.into();
         // The size may have come with the reply.
         self.has_asked_to(range.end);
-        Ok(Arrived { range, pages, lease })
+        Ok(Arrived { range, pages, grant })
     }
 }
 
-struct Slot {
+struct Request {
     range: Range<u64>,
     state: State,
     /// Tells the task that the reader waits for it, so that it must not wait for the budget.
     hurry: Arc<Notify>,
     awaited: bool,
+    /// What it counts for in the pipeline's memory.
+    _lease: Lease,
 }
 
 enum State {
@@ -105,19 +104,20 @@ enum State {
     Done(Result<Arrived>),
 }
 
-/// The start of a slot's range, or all of it.
+/// The start of a request's range, or all of it.
 struct Arrived {
     range: Range<u64>,
     pages: VecDeque<Bytes>,
-    lease: Option<Lease>,
+    grant: Option<Grant>,
 }
 
-impl Slot {
+impl Request {
     fn start(reader: &Arc<Reader>, range: Range<u64>) -> Self {
         let hurry = Arc::new(Notify::new());
+        let _lease = reader.stage.exec.resources().lease(length(&range) as usize);
         let (reader, hurried, wanted) = (reader.clone(), hurry.clone(), range.clone());
         let task = task::spawn(async move { reader.fetch(wanted, &hurried).await });
-        Self { range, state: State::Fetching(task), hurry, awaited: false }
+        Self { range, state: State::Fetching(task), hurry, awaited: false, _lease }
     }
 }
 
@@ -131,33 +131,33 @@ impl Arrived {
             if page.is_empty() {
                 self.pages.pop_front();
             }
-            if let Some(lease) = &mut self.lease {
-                lease.give_back(len);
+            if let Some(grant) = &mut self.grant {
+                grant.give_back(len);
             }
         }
     }
 }
 
 impl Ahead {
-    pub(in crate::storage) fn new(cx: &Context, fetcher: Fetcher, offset: u64) -> Self {
+    pub(in crate::storage) fn new(stage: &StageContext, fetcher: Fetcher, offset: u64) -> Self {
         fetcher.budget.join();
         let (turn, asked_for_all) = Default::default();
-        let reader = Arc::new(Reader { fetcher, cx: cx.clone(), turn, asked_for_all });
-        Self { reader, offset, slots: VecDeque::new(), ramp: FIRST_RANGE, flowing: false }
+        let reader = Arc::new(Reader { fetcher, stage: stage.clone(), turn, asked_for_all });
+        Self { reader, offset, requests: VecDeque::new(), ramp: FIRST_RANGE, flowing: false }
     }
 
     pub(in crate::storage) fn seek(&mut self, offset: u64) {
         if !(self.offset..=self.asked_to()).contains(&offset) {
-            self.slots.clear();
+            self.requests.clear();
             (self.ramp, self.flowing) = (FIRST_RANGE, false);
         }
         self.offset = offset;
     }
 
     /// Ready once `take` will give something.
-    pub(in crate::storage) fn poll_ready(&mut self, cx: &mut TaskContext<'_>) -> Poll<()> {
+    pub(in crate::storage) fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         let polled = self.poll_head(cx);
-        if let (Poll::Pending, Some(head)) = (polled, self.slots.front_mut())
+        if let (Poll::Pending, Some(head)) = (polled, self.requests.front_mut())
             && !std::mem::replace(&mut head.awaited, true)
         {
             head.hurry.notify_one();
@@ -172,39 +172,36 @@ impl Ahead {
         polled
     }
 
-    /// Up to `most` bytes, which are none at the end, or `None` if they have not arrived.
-    pub(in crate::storage) fn take(&mut self, most: usize) -> Result<Option<Bytes>> {
-        if self.poll_head(&mut TaskContext::from_waker(Waker::noop())).is_pending() {
-            return Ok(None);
-        }
-        let Some(Slot { state: State::Done(done), .. }) = self.slots.front_mut() else {
-            return Ok(Some(Bytes::new()));
+    /// Up to `most` bytes, which are none at the end. `poll_ready` must have been ready.
+    pub(in crate::storage) fn take(&mut self, most: usize) -> Result<Bytes> {
+        let Some(Request { state: State::Done(done), .. }) = self.requests.front_mut() else {
+            return Ok(Bytes::new());
         };
         let arrived =
             done.as_mut().map_err(|error| self.reader.fetcher.file.blame(error.clone()))?;
         let page = arrived.pages.front().map(|page| page.slice(..most.min(page.len())));
         self.offset += page.as_ref().map_or(0, Bytes::len) as u64;
         arrived.skip_to(self.offset);
-        Ok(Some(page.unwrap_or_default()))
+        Ok(page.unwrap_or_default())
     }
 
     fn asked_to(&self) -> u64 {
-        self.slots.back().map_or(self.offset, |slot| slot.range.end)
+        self.requests.back().map_or(self.offset, |request| request.range.end)
     }
 
-    /// Ready when the first slot holds an error or the byte at `offset`, or the file is over.
-    fn poll_head(&mut self, cx: &mut TaskContext<'_>) -> Poll<()> {
+    /// Ready when the first request holds an error or the byte at `offset`, or the file is over.
+    fn poll_head(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         loop {
             if self.reader.fetcher.file.size().is_some_and(|size| self.offset >= size) {
-                self.slots.clear();
+                self.requests.clear();
                 self.reader.has_asked_to(self.offset);
                 return Poll::Ready(());
             }
-            while self.slots.front().is_some_and(|slot| slot.range.end <= self.offset) {
-                self.slots.pop_front();
+            while self.requests.front().is_some_and(|request| request.range.end <= self.offset) {
+                self.requests.pop_front();
             }
             self.ask();
-            let Some(head) = self.slots.front_mut() else { return Poll::Ready(()) };
+            let Some(head) = self.requests.front_mut() else { return Poll::Ready(()) };
             let again = match &mut head.state {
                 State::Fetching(task) => {
                     head.state = State::Done(ready!(task.poll_unpin(cx)).and_then(|done| done));
@@ -221,13 +218,14 @@ impl Ahead {
             if !again {
                 return Poll::Ready(());
             }
-            *head = Slot::start(&self.reader, self.offset..head.range.end);
+            *head = Request::start(&self.reader, self.offset..head.range.end);
         }
     }
 
     /// Starts ranges until the window is full.
     fn ask(&mut self) {
-        let window = self.reader.fetcher.budget.window();
+        let (budget, exec) = (&self.reader.fetcher.budget, &self.reader.stage.exec);
+        let window = budget.window(exec.resources().memory_limit());
         let usual = (window / RANGES_IN_WINDOW).clamp(RANGE_BOUNDS.0, RANGE_BOUNDS.1);
         let usual = usual.min(window / 2).max(LEAST_RANGE);
         // Whole pages can be used again.
@@ -236,19 +234,20 @@ impl Ahead {
             let (start, size) = (self.asked_to(), self.reader.fetcher.file.size());
             let end = self.reader.fetcher.align(start.saturating_add(usual.min(self.ramp)));
             let end = end.min(size.unwrap_or(u64::MAX));
-            let has_room = match self.slots.back() {
+            let has_room = match self.requests.back() {
                 None => true,
                 Some(_) if size.is_none() => false,
                 // One reply carries the whole file, so its ranges take turns.
                 Some(last) if self.reader.fetcher.file.ignores_ranges() => {
                     matches!(&last.state, State::Done(Ok(got)) if got.range.end == last.range.end)
                 }
-                Some(_) => end.saturating_sub(self.offset) <= window,
+                Some(_) if start >= end || end.saturating_sub(self.offset) > window => false,
+                Some(_) => budget.is_chosen || exec.has_room_for((end - start) as usize),
             };
             if start >= end || !has_room {
                 return;
             }
-            self.slots.push_back(Slot::start(&self.reader, start..end));
+            self.requests.push_back(Request::start(&self.reader, start..end));
             self.ramp = self.ramp.saturating_mul(4);
         }
     }
@@ -256,7 +255,7 @@ impl Ahead {
 
 impl Drop for Ahead {
     fn drop(&mut self) {
-        self.slots.clear();
+        self.requests.clear();
         self.reader.stop_asking();
         self.reader.fetcher.budget.leave();
     }

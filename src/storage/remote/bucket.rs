@@ -12,17 +12,18 @@ use futures::{StreamExt, TryStreamExt, stream};
 use object_store::{
     GetOptions, GetResultPayload, ObjectMeta, ObjectStore, ObjectStoreExt, path::Path,
 };
-use tokio::sync::OnceCell;
 
 use super::{
     cloud::{Client, Cloud, Purpose},
     connections::Reply,
-    failure::{Failure, Outage, refusal, root_cause},
+    failure::{Failure, refusal, root_cause},
     latency::Latency,
     options::Options,
+    outage::Outage,
 };
 use crate::{
     Error, ErrorKind, Result,
+    engine::SharedLoad,
     storage::{
         File,
         builder::Settings,
@@ -39,7 +40,7 @@ pub(super) struct Bucket {
     cloud: Cloud,
     options: Options,
     pub(super) reader: Client,
-    writer: OnceCell<Client>,
+    writer: SharedLoad<Arc<dyn ObjectStore>>,
     had_credentials: AtomicBool,
     pub(super) latency: Latency,
 }
@@ -92,7 +93,7 @@ impl Bucket {
             cloud,
             options,
             reader,
-            writer: OnceCell::new(),
+            writer: SharedLoad::default(),
             had_credentials: AtomicBool::new(false),
             latency: Latency::default(),
         }))
@@ -158,9 +159,11 @@ impl Bucket {
         }
         // The writing client would look for missing credentials through a whole outage.
         self.retry(settings, || async { Ok(()) }).await?;
-        let purpose = Purpose::Writing(settings.retry_for);
-        let connect = || self.cloud.connect(&self.url, &self.options, settings, purpose);
-        Ok(self.writer.get_or_try_init(connect).await?.store.clone())
+        let (purpose, cloud) = (Purpose::Writing(settings.retry_for), self.cloud);
+        let (url, options, settings) = (self.url.clone(), self.options.clone(), settings.clone());
+        let connect =
+            async move { Ok(cloud.connect(&url, &options, &settings, purpose).await?.store) };
+        self.writer.get_or_load(|| connect).await.cloned()
     }
 
     pub(super) async fn get(

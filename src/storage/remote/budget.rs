@@ -1,54 +1,53 @@
 //! The memory and the requests that all readers of a pipeline or a storage value share.
 
 use std::sync::{
-    Arc, Mutex, Weak,
+    Arc, Mutex,
     atomic::{AtomicU64, Ordering::Relaxed},
 };
 
-use bytes::Bytes;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
 use crate::engine::lock;
 
-pub(in crate::storage) const DEFAULT_BUDGET: usize = 120 << 20;
+const DEFAULT_BUDGET: usize = 120 << 20;
 /// The shortest range worth a request.
 pub(super) const LEAST_RANGE: u64 = 64 << 10;
-/// Bodies are copied into pages of this size, which are used again. The HTTP client's own chunks
-/// can keep twice their length alive, and the allocator holds on to memory that moves between threads.
-const PAGE: usize = 256 << 10;
 /// The bytes that one permit stands for.
 const UNIT: u64 = 1 << 10;
 const MOST_REQUESTS: usize = 128;
 const FIRST_WINDOW: u64 = 8 << 20;
 
 pub(in crate::storage) struct Budget {
+    /// Whether the user chose the limit, which then holds whatever a pipeline's memory budget is.
+    pub(super) is_chosen: bool,
     /// What read-ahead may hold. The rest of the limit is for readers that cannot wait their turn.
     ahead: u64,
     reserve: u64,
     bytes: Arc<Semaphore>,
     requests: Semaphore,
-    readers: AtomicU64,
+    pub(super) readers: AtomicU64,
     /// The readers that have not asked for their file's last byte yet.
     asking: AtomicU64,
     /// The window that readers have found they need, from which the next one starts.
     window: AtomicU64,
-    spare: Mutex<Vec<Vec<u8>>>,
+    pub(super) spare: Mutex<Vec<Vec<u8>>>,
 }
 
 /// Bytes of the budget, which return when this is dropped.
-pub(super) struct Lease(OwnedSemaphorePermit);
+pub(super) struct Grant(OwnedSemaphorePermit);
 
-impl Lease {
+impl Grant {
     pub(super) fn give_back(&mut self, bytes: usize) {
         drop(self.0.split(bytes / UNIT as usize));
     }
 }
 
 impl Budget {
-    pub(in crate::storage) fn new(limit: usize) -> Arc<Self> {
-        let limit = (limit as u64).min(1 << 38);
+    pub(in crate::storage) fn new(chosen: Option<usize>) -> Arc<Self> {
+        let limit = (chosen.unwrap_or(DEFAULT_BUDGET) as u64).min(1 << 38);
         let (ahead, reserve) = (limit - limit / 16, limit / 16);
         Arc::new(Self {
+            is_chosen: chosen.is_some(),
             ahead,
             reserve,
             bytes: Arc::new(Semaphore::new((ahead / UNIT) as usize)),
@@ -61,12 +60,12 @@ impl Budget {
     }
 
     /// Waits its turn, which never comes for more bytes than the budget has.
-    pub(super) async fn lease(&self, bytes: u64) -> Option<Lease> {
+    pub(super) async fn grant(&self, bytes: u64) -> Option<Grant> {
         if bytes.div_ceil(UNIT) > self.ahead / UNIT {
             // In the queue it would hold up everything behind it.
             return std::future::pending().await;
         }
-        self.bytes.clone().acquire_many_owned(bytes.div_ceil(UNIT) as u32).await.ok().map(Lease)
+        self.bytes.clone().acquire_many_owned(bytes.div_ceil(UNIT) as u32).await.ok().map(Grant)
     }
 
     /// Only tasks hold these, and only while they transfer, so waiting for one cannot deadlock.
@@ -90,91 +89,23 @@ impl Budget {
         }
     }
 
-    /// How far one reader may be ahead. A lone one leaves room for the next to start.
-    pub(super) fn window(&self) -> u64 {
-        self.window.load(Relaxed).min(self.ahead / self.asking.load(Relaxed).max(2))
+    /// How far one reader of a pipeline with this much `memory` may be ahead. A lone one leaves room
+    /// for the next to start.
+    pub(super) fn window(&self, memory: usize) -> u64 {
+        let all = if self.is_chosen { self.ahead } else { self.ahead.min(memory as u64 / 2) };
+        self.window.load(Relaxed).min(all / self.asking.load(Relaxed).max(2))
     }
 
     pub(super) fn widen(&self) {
-        self.window.fetch_max(self.window().saturating_mul(2), Relaxed);
+        self.window.fetch_max(self.window(usize::MAX).saturating_mul(2), Relaxed);
     }
 
     pub(super) fn narrow(&self) {
-        self.window.store((self.window() / 2).max(FIRST_WINDOW / 8), Relaxed);
+        self.window.store((self.window(usize::MAX) / 2).max(FIRST_WINDOW / 8), Relaxed);
     }
 
-    /// How much one reader may hold without a lease.
+    /// How much one reader may hold without a grant.
     pub(super) fn allowance(&self) -> u64 {
         (self.reserve / self.readers.load(Relaxed).max(4)).max(LEAST_RANGE)
-    }
-}
-
-/// Collects a body.
-pub(super) struct Pages {
-    /// With a budget the body goes into its pages, and without one into a single buffer.
-    budget: Option<Arc<Budget>>,
-    full: Vec<Bytes>,
-    current: Vec<u8>,
-}
-
-struct Page(Vec<u8>, Weak<Budget>);
-
-impl AsRef<[u8]> for Page {
-    fn as_ref(&self) -> &[u8] {
-        &self.0
-    }
-}
-
-impl Drop for Page {
-    fn drop(&mut self) {
-        if let Some(budget) = self.1.upgrade().filter(|budget| budget.readers.load(Relaxed) > 0) {
-            self.0.clear();
-            lock(&budget.spare).push(std::mem::take(&mut self.0));
-        }
-    }
-}
-
-impl Pages {
-    pub(super) fn new(budget: Option<&Arc<Budget>>) -> Self {
-        Self { budget: budget.cloned(), full: Vec::new(), current: Vec::new() }
-    }
-
-    /// `left` counts `bytes` and all that will follow them.
-    pub(super) fn append(&mut self, mut bytes: &[u8], mut left: u64) {
-        while !bytes.is_empty() {
-            if self.current.capacity() == 0 {
-                self.current = match &self.budget {
-                    Some(budget) if left >= PAGE as u64 => {
-                        lock(&budget.spare).pop().unwrap_or_else(|| Vec::with_capacity(PAGE))
-                    }
-                    _ => Vec::with_capacity(left as usize),
-                };
-            }
-            let room = self.current.capacity() - self.current.len();
-            let (now, later) = bytes.split_at(room.min(bytes.len()));
-            self.current.extend_from_slice(now);
-            (bytes, left) = (later, left - now.len() as u64);
-            if now.len() == room {
-                self.turn();
-            }
-        }
-    }
-
-    fn turn(&mut self) {
-        let page = std::mem::take(&mut self.current);
-        self.full.push(match &self.budget {
-            Some(budget) if page.capacity() == PAGE => {
-                Bytes::from_owner(Page(page, Arc::downgrade(budget)))
-            }
-            _ => page.into(),
-        });
-    }
-
-    /// The body in pieces, none of them empty.
-    pub(super) fn finish(&mut self) -> Vec<Bytes> {
-        if !self.current.is_empty() {
-            self.turn();
-        }
-        std::mem::take(&mut self.full)
     }
 }

@@ -112,13 +112,13 @@ impl Cache {
         len: u64,
     ) -> Result<Option<Bytes>> {
         let this = self.clone();
-        task::blocking(move || this.read(&key.entry(index), len as usize)).await
+        task::offload(move || this.read(&key.entry(index), len as usize)).await
     }
 
     /// Fails only if the runtime is gone: a cache that cannot be written costs nothing but speed.
     pub(super) async fn put(self: &Arc<Self>, key: Key, index: u64, block: Bytes) -> Result<()> {
         let (this, _turn) = (self.clone(), self.turn.lock().await);
-        if let Err(error) = task::blocking(move || this.write(&key.entry(index), &block)).await?
+        if let Err(error) = task::offload(move || this.write(&key.entry(index), &block)).await?
             && !self.warned.swap(true, Relaxed)
         {
             let folder = self.folder.display();

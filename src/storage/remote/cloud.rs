@@ -127,7 +127,7 @@ impl Cloud {
         };
         let given = options.clone();
         // Building a client reads certificates and key files.
-        let built = task::blocking(move || match self {
+        let built = task::offload(move || match self {
             Self::S3 => s3(&name, &given, profile, purpose).map(Ok),
             Self::Gcs => gcs(&name, &given, purpose).map(Ok),
             _ => azure(&name, &given, purpose),

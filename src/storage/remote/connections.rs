@@ -8,12 +8,11 @@ use std::{
 
 use bytes::Bytes;
 use futures::stream::BoxStream;
-use tokio::sync::OnceCell;
 
 use super::{bucket::Bucket, failure::Failure, latency::Latency, web::Web};
 use crate::{
     Result,
-    engine::lock,
+    engine::{SharedLoad, lock},
     storage::{File, Storage, file::Stamp, location::Location},
 };
 
@@ -22,8 +21,8 @@ const MOST_BUCKETS: usize = 256;
 
 #[derive(Default)]
 pub(in crate::storage) struct Connections {
-    buckets: Mutex<HashMap<String, Arc<OnceCell<Arc<Bucket>>>>>,
-    web: OnceCell<Arc<Web>>,
+    buckets: Mutex<HashMap<String, Arc<SharedLoad<Arc<Bucket>>>>>,
+    web: SharedLoad<Arc<Web>>,
 }
 
 /// The answer to a request for a range.
@@ -48,7 +47,7 @@ impl Server {
             }
             _ => {
                 let web = &file.storage().0.connections.web;
-                Self::Web(web.get_or_try_init(Web::connect).await?.clone())
+                Self::Web(web.get_or_load(Web::connect).await?.clone())
             }
         })
     }
@@ -88,5 +87,9 @@ pub(super) async fn bucket(storage: &Storage, url: &str) -> Result<Arc<Bucket>> 
             }
         }
     };
-    cell.get_or_try_init(|| Bucket::connect(url, &storage.0.settings)).await.cloned()
+    let connect = || {
+        let (url, settings) = (url.to_owned(), storage.0.settings.clone());
+        async move { Bucket::connect(&url, &settings).await }
+    };
+    cell.get_or_load(connect).await.cloned()
 }

@@ -10,17 +10,15 @@ use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
 
 use super::{
     Budget, Cache,
-    budget::Pages,
     cache::{BLOCK, Key},
     connections::Server,
+    pages::Pages,
     transfer::{Leftover, Transfer, length},
 };
 use crate::{Result, engine::task, storage::File};
 
 /// Longer reads are split into concurrent requests.
 const LONGEST_REQUEST: u64 = 8 << 20;
-/// Reading across a gap this long takes less time than another request.
-const LONGEST_GAP: u64 = 128 << 10;
 const REQUESTS_IN_READ: usize = 64;
 
 #[derive(Clone)]
@@ -31,8 +29,8 @@ pub(in crate::storage) struct Fetcher {
 }
 
 impl Fetcher {
-    pub(in crate::storage) fn new(file: &File, budget: &Arc<Budget>) -> Self {
-        Self { file: file.clone(), budget: budget.clone(), shared: Arc::default() }
+    pub(in crate::storage) fn new(file: &File, budget: Arc<Budget>) -> Self {
+        Self { file: file.clone(), budget, shared: Arc::default() }
     }
 
     /// Asks for one byte, because a presigned URL allows no HEAD, and a HEAD's refusal no reason.
@@ -59,44 +57,10 @@ impl Fetcher {
         join(pieces).await
     }
 
-    /// Ranges that lie within the file. Each result keeps at most twice its length alive.
-    pub(in crate::storage) async fn ranges(self, ranges: Vec<Range<u64>>) -> Result<Vec<Bytes>> {
-        let mut order: Vec<_> = (0..ranges.len()).filter(|&at| !ranges[at].is_empty()).collect();
-        order.sort_by_key(|&at| ranges[at].start);
-        let mut spans: Vec<(Range<u64>, Vec<usize>)> = Vec::new();
-        for at in order {
-            let range = &ranges[at];
-            match spans.last_mut() {
-                Some((span, members))
-                    if range.start.saturating_sub(span.end) <= LONGEST_GAP
-                        && range.end - span.start <= LONGEST_REQUEST =>
-                {
-                    span.end = span.end.max(range.end);
-                    members.push(at);
-                }
-                _ => spans.push((range.clone(), vec![at])),
-            }
-        }
-
-        let (this, ranges) = (&self, &ranges);
-        let read = |(span, members): (Range<u64>, Vec<usize>)| async move {
-            let whole = join(this.long(span.clone()).await?).await?;
-            let within = |at: u64| (at - span.start) as usize;
-            let cuts: Vec<_> = (members.into_iter())
-                .map(|at| (at, whole.slice(within(ranges[at].start)..within(ranges[at].end))))
-                .collect();
-            if cuts.len() == 1 {
-                return Ok(cuts);
-            }
-            let copy = |(at, cut): (usize, Bytes)| (at, Bytes::copy_from_slice(&cut));
-            task::blocking(move || cuts.into_iter().map(copy).collect()).await
-        };
-        let mut results = vec![Bytes::new(); ranges.len()];
-        let mut reads = stream::iter(spans).map(read).buffer_unordered(self.width());
-        while let Some(cuts) = reads.try_next().await? {
-            cuts.into_iter().for_each(|(at, bytes)| results[at] = bytes);
-        }
-        Ok(results)
+    /// Ranges that lie within the file, each in one piece.
+    pub(in crate::storage) async fn spans(self, spans: Vec<Range<u64>>) -> Result<Vec<Bytes>> {
+        let read = async |span| join(self.long(span).await?).await;
+        stream::iter(spans).map(&read).buffered(self.width()).try_collect().await
     }
 
     /// A range for read-ahead, cut at the end of the file.
@@ -188,7 +152,7 @@ async fn join(mut pieces: Vec<Bytes>) -> Result<Bytes> {
     if pieces.len() <= 1 {
         return Ok(pieces.pop().unwrap_or_default());
     }
-    task::blocking(move || {
+    task::offload(move || {
         let mut whole = Vec::with_capacity(pieces.iter().map(Bytes::len).sum());
         pieces.into_iter().for_each(|piece| whole.extend_from_slice(&piece));
         whole.into()

@@ -10,7 +10,7 @@ use object_store::{
 use super::{
     bucket::{Bucket, LONGEST_KEY, stamp_of},
     connections,
-    failure::Outage,
+    outage::Outage,
 };
 use crate::{
     Error, ErrorKind, Result,

@@ -14,6 +14,8 @@ mod fetch;
 mod latency;
 mod list;
 mod options;
+mod outage;
+mod pages;
 mod parts;
 #[cfg(feature = "aws-profile")]
 mod profile;
@@ -21,12 +23,6 @@ mod transfer;
 mod web;
 
 pub(super) use self::{
-    ahead::Ahead,
-    budget::{Budget, DEFAULT_BUDGET},
-    cache::Cache,
-    connections::Connections,
-    fetch::Fetcher,
-    list::list,
-    options::check_option,
-    parts::Parts,
+    ahead::Ahead, budget::Budget, cache::Cache, connections::Connections, fetch::Fetcher,
+    list::list, options::check_option, parts::Parts,
 };

@@ -1,6 +1,6 @@
 //! Writes an object: in one request if it is small, and otherwise in parts.
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::{future::poll_fn, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use object_store::{MultipartUpload, ObjectStore, ObjectStoreExt, PutPayload, path::Path};
@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     Error, Result,
-    engine::task::{self, Task},
+    engine::{Task, TaskQueue, task},
     storage::{
         File,
         file::{Stamp, Version},
@@ -33,7 +33,7 @@ pub(in crate::storage) struct Parts {
     path: Path,
     /// Begun with the first part, and aborted unless it is completed.
     upload: Option<Box<dyn MultipartUpload>>,
-    in_flight: VecDeque<Task<object_store::Result<()>>>,
+    in_flight: TaskQueue<object_store::Result<()>>,
     pending: Vec<Bytes>,
     pending_len: usize,
     sent: usize,
@@ -55,7 +55,7 @@ impl Parts {
             bucket,
             path,
             upload: None,
-            in_flight: VecDeque::new(),
+            in_flight: TaskQueue::ordered(),
             pending: Vec::new(),
             pending_len: 0,
             sent: 0,
@@ -106,7 +106,7 @@ impl Parts {
             }
         };
         let part = upload.put_part(self.payload());
-        self.in_flight.push_back(task::spawn(part));
+        self.in_flight.push(task::spawn(part));
         self.upload = Some(upload);
         self.sent += 1;
         Ok(())
@@ -114,10 +114,9 @@ impl Parts {
 
     async fn wait_until(&mut self, in_flight: usize) -> Result<()> {
         while self.in_flight.len() > in_flight
-            && let Some(part) = self.in_flight.pop_front()
+            && let Some(part) = poll_fn(|cx| self.in_flight.poll_next(cx)).await
         {
-            let sent = part.await?;
-            self.checked(sent)?;
+            self.checked(part?)?;
         }
         Ok(())
     }
@@ -146,7 +145,7 @@ impl Parts {
     }
 
     fn start_abort(&mut self) -> Option<Task<()>> {
-        self.in_flight.clear();
+        self.in_flight = TaskQueue::ordered();
         let (mut upload, file) = (self.upload.take()?, self.file.clone());
         Some(task::spawn(async move {
             if upload.abort().await.is_err() {

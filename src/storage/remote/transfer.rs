@@ -13,9 +13,10 @@ use bytes::{Buf, Bytes};
 use futures::{StreamExt, TryStreamExt, stream::FuturesUnordered};
 
 use super::{
-    budget::Pages,
     connections::{Reply, Server},
-    failure::{Failure, Outage},
+    failure::Failure,
+    outage::Outage,
+    pages::Pages,
 };
 use crate::{ErrorKind, Result, engine::lock, storage::File};
 

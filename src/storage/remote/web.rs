@@ -47,7 +47,7 @@ fn broken(error: HttpError) -> Failure {
 impl Web {
     pub(super) async fn connect() -> Result<Arc<Self>> {
         let options = Purpose::Reading.client_options().with_allow_http(true);
-        let client = task::blocking(move || ReqwestConnector::default().connect(&options)).await?;
+        let client = task::offload(move || ReqwestConnector::default().connect(&options)).await?;
         let client = client.map_err(|error| {
             Error::new(ErrorKind::Io, "no HTTP client could be made").with_source(error)
         })?;

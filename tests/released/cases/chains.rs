@@ -1,4 +1,4 @@
-//! Folds of `chain`. Each call is a stage with its own marks, however the parts are run.
+//! Folds of `chain`. In format 1, each call is a stage with its own marks, however the parts are run.
 
 use tensorfeed::{prelude::*, text};
 
@@ -65,6 +65,12 @@ cases! {
         shuffled(left_fold(12, |index| part(index).take(index as usize % 3 * 20)));
     fold_of_12_inner at [(1, 30), (1, 90)]: {
         let inner = |n| left_fold(12, |index| shuffled_part(13 * n + index).take(15));
+        shuffled(Dataset::range(0..3).interleave(2, inner))
+    };
+
+    chain_all at STOPS_OF_12: shuffled(Dataset::chain_all((0..13).map(flaky_part)).ignore_errors());
+    chain_all_inner at [(1, 30), (1, 90)]: {
+        let inner = |n| Dataset::chain_all((0..13).map(|index| shuffled_part(13 * n + index).take(15)));
         shuffled(Dataset::range(0..3).interleave(2, inner))
     };
 

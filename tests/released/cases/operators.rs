@@ -1,6 +1,6 @@
 //! Operators on an input without random access.
 
-use tensorfeed::{Choices, Sampling, Window, ok, prelude::*};
+use tensorfeed::{Choices, Resources, Sampling, Window, ok, prelude::*};
 
 use super::{flaky, numbers, sequential};
 use crate::pipeline::{direct, shuffled};
@@ -28,6 +28,7 @@ async fn filled(cached: Dataset<i64>) -> Dataset<i64> {
 }
 
 cases! {
+    with_resources: shuffled(sequential().with_resources(&Resources::new().memory_bytes(1)).prefetch(Auto));
     map: shuffled(sequential().map(|n| 2 * n));
     inspect: shuffled(sequential().inspect(|_| ()));
     enumerate: shuffled(flaky(sequential()).enumerate());

@@ -2,7 +2,7 @@
 
 use ndarray::{Array, Dimension, IntoDimension, Ix0, Ix1, Ix2, Ix3, Ix4, Ix5, Ix6, IxDyn};
 
-use super::{Keys, Spec, Table, dense, sealed::Sealed};
+use super::{FeatureIndex, Keys, Spec, dense, sealed::Sealed};
 use crate::{
     Result,
     example::{Value, message::Count},
@@ -86,13 +86,13 @@ impl<T: Value, D: Dimension> FixedLen<T, D> {
         }
     }
 
-    fn values(&self, table: &Table<'_>) -> Result<Vec<T>> {
-        let (column, size) = (table.column(&self.key), self.shape.size());
-        let mut values = dense::allocate(&self.key, &dense::prepend(table.len(), &self.shape))?;
+    fn values(&self, index: &FeatureIndex<'_>) -> Result<Vec<T>> {
+        let (column, size) = (index.column(&self.key), self.shape.size());
+        let mut values = dense::allocate(&self.key, &dense::prepend(index.len(), &self.shape))?;
         for cell in column.cells() {
             match (cell.append(&mut values, Count::Exactly(size))?, &self.default) {
                 (Some(count), _) if count == size => {}
-                (None, Some(default)) if !(table.input.sequence && cell.is_present()) => {
+                (None, Some(default)) if !(index.input.sequence && cell.is_present()) => {
                     match default {
                         Fallback::Fill(value) => values.resize(values.len() + size, value.clone()),
                         Fallback::Values(default) => values.extend_from_slice(default),
@@ -117,13 +117,13 @@ macro_rules! spec {
                 self.check(keys)
             }
 
-            fn one(&self, table: &Table<'_>) -> Result<Self::One> {
-                let ($shape, $values) = (&self.shape, self.values(table)?);
+            fn one(&self, index: &FeatureIndex<'_>) -> Result<Self::One> {
+                let ($shape, $values) = (&self.shape, self.values(index)?);
                 Ok($finish)
             }
 
-            fn batch(&self, table: &Table<'_>) -> Result<Self::Batch> {
-                Ok(dense::array(dense::prepend(table.len(), &self.shape), self.values(table)?))
+            fn batch(&self, index: &FeatureIndex<'_>) -> Result<Self::Batch> {
+                Ok(dense::array(dense::prepend(index.len(), &self.shape), self.values(index)?))
             }
         }
     )*};

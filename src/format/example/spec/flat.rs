@@ -1,6 +1,6 @@
 //! All the values of one key, end to end: the start of every sparse or ragged result.
 
-use super::Table;
+use super::FeatureIndex;
 use crate::{
     Error, Result,
     example::{Value, cell::Cell, encoded::FEATURE_LISTS, message::Count},
@@ -17,15 +17,15 @@ pub(super) struct Flat<T> {
 
 impl<T: Value> Flat<T> {
     /// Reads `key`, whose leaves must each hold a whole number of blocks of `block` values.
-    pub(super) fn read(table: &Table<'_>, key: &str, block: usize) -> Result<Self> {
-        let (column, wanted) = (table.column(key), Count::MultipleOf(block));
-        let is_list = table.map == FEATURE_LISTS;
+    pub(super) fn read(index: &FeatureIndex<'_>, key: &str, block: usize) -> Result<Self> {
+        let (column, wanted) = (index.column(key), Count::MultipleOf(block));
+        let is_list = index.map == FEATURE_LISTS;
         let mut values = Vec::new();
         if !is_list {
             let counts = column.cells().map(|cell| Ok(cell.count::<T>(wanted)?.unwrap_or(0)));
             values.reserve_exact(counts.sum::<Result<usize>>()?);
         }
-        let mut leaves = Vec::with_capacity(table.len() + 1);
+        let mut leaves = Vec::with_capacity(index.len() + 1);
         leaves.push(0);
         let mut read_leaf = |leaf: Cell<'_>| {
             if !leaf.append(&mut values, wanted)?.unwrap_or(0).is_multiple_of(block) {
@@ -49,8 +49,14 @@ impl<T: Value> Flat<T> {
     }
 
     /// An error about one leaf of `key`, which this was read from.
-    pub(super) fn error(&self, table: &Table<'_>, key: &str, leaf: usize, problem: &str) -> Error {
-        let column = table.column(key);
+    pub(super) fn error(
+        &self,
+        index: &FeatureIndex<'_>,
+        key: &str,
+        leaf: usize,
+        problem: &str,
+    ) -> Error {
+        let column = index.column(key);
         let Some(records) = &self.records else { return column.cell(leaf).error(problem) };
         let record = records.partition_point(|&start| start <= leaf) - 1;
         Cell { step: Some(leaf - records[record]), ..column.cell(record) }.error(problem)

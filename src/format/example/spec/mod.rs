@@ -22,7 +22,7 @@ pub use self::{
     sparse::SparseFeature,
     var_len::VarLen,
 };
-use super::{keys::Keys, table::Table};
+use super::{index::FeatureIndex, keys::Keys};
 use crate::Result;
 
 /// What to read from an `Example`, or from the context of a `SequenceExample`.
@@ -50,9 +50,9 @@ pub trait Spec: sealed::Sealed {
     #[doc(hidden)]
     fn declare(&self, keys: &mut Keys) -> Result<(), String>;
     #[doc(hidden)]
-    fn one(&self, table: &Table<'_>) -> Result<Self::One>;
+    fn one(&self, index: &FeatureIndex<'_>) -> Result<Self::One>;
     #[doc(hidden)]
-    fn batch(&self, table: &Table<'_>) -> Result<Self::Batch>;
+    fn batch(&self, index: &FeatureIndex<'_>) -> Result<Self::Batch>;
 }
 
 /// What to read from the feature lists of a `SequenceExample`.
@@ -74,9 +74,9 @@ pub trait ListSpec: sealed::Sealed {
     #[doc(hidden)]
     fn declare(&self, keys: &mut Keys) -> Result<(), String>;
     #[doc(hidden)]
-    fn one(&self, table: &Table<'_>) -> Result<Self::One>;
+    fn one(&self, index: &FeatureIndex<'_>) -> Result<Self::One>;
     #[doc(hidden)]
-    fn batch(&self, table: &Table<'_>) -> Result<Self::Batch>;
+    fn batch(&self, index: &FeatureIndex<'_>) -> Result<Self::Batch>;
 }
 
 mod sealed {
@@ -100,13 +100,13 @@ macro_rules! collection {
                 self.$members().try_for_each(|spec| spec.declare(keys))
             }
 
-            fn one(&self, table: &Table<'_>) -> Result<Self::One> {
-                let ($group, $parse) = (self, |spec: &S| spec.one(table));
+            fn one(&self, index: &FeatureIndex<'_>) -> Result<Self::One> {
+                let ($group, $parse) = (self, |spec: &S| spec.one(index));
                 $each
             }
 
-            fn batch(&self, table: &Table<'_>) -> Result<Self::Batch> {
-                let ($group, $parse) = (self, |spec: &S| spec.batch(table));
+            fn batch(&self, index: &FeatureIndex<'_>) -> Result<Self::Batch> {
+                let ($group, $parse) = (self, |spec: &S| spec.batch(index));
                 $each
             }
         }
@@ -165,14 +165,14 @@ macro_rules! tuples {
                 Ok(())
             }
 
-            fn one(&self, table: &Table<'_>) -> Result<Self::One> {
+            fn one(&self, index: &FeatureIndex<'_>) -> Result<Self::One> {
                 let ($($member,)*) = self;
-                Ok(($($member.one(table)?,)*))
+                Ok(($($member.one(index)?,)*))
             }
 
-            fn batch(&self, table: &Table<'_>) -> Result<Self::Batch> {
+            fn batch(&self, index: &FeatureIndex<'_>) -> Result<Self::Batch> {
                 let ($($member,)*) = self;
-                Ok(($($member.batch(table)?,)*))
+                Ok(($($member.batch(index)?,)*))
             }
         }
     };

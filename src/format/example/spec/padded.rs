@@ -2,7 +2,7 @@
 
 use ndarray::{Array, Array1, Dimension, IntoDimension, Ix0};
 
-use super::{Keys, ListSpec, Spec, Table, dense, sealed::Sealed};
+use super::{FeatureIndex, Keys, ListSpec, Spec, dense, sealed::Sealed};
 use crate::{
     Result,
     example::{Value, cell::Cell, encoded::FEATURE_LISTS, message::Count},
@@ -89,10 +89,10 @@ impl<T: Value, D: Dimension> Padded<T, D> {
         PaddedWithLengths(self)
     }
 
-    fn fill(&self, table: &Table<'_>) -> Result<Filled<T>> {
-        let (column, size) = (table.column(&self.key), self.shape.size());
-        let is_list = table.map == FEATURE_LISTS;
-        let (mut lengths, mut longest) = (Vec::with_capacity(table.len()), 0);
+    fn fill(&self, index: &FeatureIndex<'_>) -> Result<Filled<T>> {
+        let (column, size) = (index.column(&self.key), self.shape.size());
+        let is_list = index.map == FEATURE_LISTS;
+        let (mut lengths, mut longest) = (Vec::with_capacity(index.len()), 0);
         for cell in column.cells() {
             let steps =
                 if is_list { self.list_steps(cell, size)? } else { self.steps(cell, size)? };
@@ -104,7 +104,7 @@ impl<T: Value, D: Dimension> Padded<T, D> {
             lengths.push(steps as i64);
         }
         let steps = self.pad_to.unwrap_or(longest);
-        let mut values = dense::allocate(&self.key, &self.batch_shape(table, steps))?;
+        let mut values = dense::allocate(&self.key, &self.batch_shape(index, steps))?;
         let padding = self.pad_value.clone().unwrap_or_default();
         for cell in column.cells() {
             if is_list {
@@ -136,8 +136,8 @@ impl<T: Value, D: Dimension> Padded<T, D> {
         })
     }
 
-    fn batch_shape(&self, table: &Table<'_>, steps: usize) -> BatchDim<D> {
-        dense::prepend(table.len(), &dense::prepend(steps, &self.shape))
+    fn batch_shape(&self, index: &FeatureIndex<'_>, steps: usize) -> BatchDim<D> {
+        dense::prepend(index.len(), &dense::prepend(steps, &self.shape))
     }
 
     fn check(&self, keys: &mut Keys, is_list: bool) -> Result<(), String> {
@@ -173,14 +173,14 @@ macro_rules! spec {
                 self.check(keys, $is_list)
             }
 
-            fn one(&self, table: &Table<'_>) -> Result<Self::One> {
-                let (values, steps, _) = self.fill(table)?;
+            fn one(&self, index: &FeatureIndex<'_>) -> Result<Self::One> {
+                let (values, steps, _) = self.fill(index)?;
                 Ok(dense::array(dense::prepend(steps, &self.shape), values))
             }
 
-            fn batch(&self, table: &Table<'_>) -> Result<Self::Batch> {
-                let (values, steps, _) = self.fill(table)?;
-                Ok(dense::array(self.batch_shape(table, steps), values))
+            fn batch(&self, index: &FeatureIndex<'_>) -> Result<Self::Batch> {
+                let (values, steps, _) = self.fill(index)?;
+                Ok(dense::array(self.batch_shape(index, steps), values))
             }
         }
 
@@ -192,14 +192,14 @@ macro_rules! spec {
                 self.0.check(keys, $is_list)
             }
 
-            fn one(&self, table: &Table<'_>) -> Result<Self::One> {
-                let (values, steps, lengths) = self.0.fill(table)?;
+            fn one(&self, index: &FeatureIndex<'_>) -> Result<Self::One> {
+                let (values, steps, lengths) = self.0.fill(index)?;
                 Ok((dense::array(dense::prepend(steps, &self.0.shape), values), lengths[0]))
             }
 
-            fn batch(&self, table: &Table<'_>) -> Result<Self::Batch> {
-                let (values, steps, lengths) = self.0.fill(table)?;
-                Ok((dense::array(self.0.batch_shape(table, steps), values), lengths.into()))
+            fn batch(&self, index: &FeatureIndex<'_>) -> Result<Self::Batch> {
+                let (values, steps, lengths) = self.0.fill(index)?;
+                Ok((dense::array(self.0.batch_shape(index, steps), values), lengths.into()))
             }
         }
     };

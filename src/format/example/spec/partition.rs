@@ -1,7 +1,7 @@
 //! The ways in which a record can say how its values divide into rows.
 
 use super::{
-    Table,
+    FeatureIndex,
     flat::{Flat, first_difference, lengths},
 };
 use crate::{Result, example::Value};
@@ -112,7 +112,7 @@ impl Partition {
     /// and `values` is what was read from `value_key`.
     pub(super) fn divide<T: Value>(
         &self,
-        table: &Table<'_>,
+        index: &FeatureIndex<'_>,
         (value_key, values): (&str, &Flat<T>),
         below: &[usize],
     ) -> Result<Level> {
@@ -125,7 +125,7 @@ impl Partition {
                         let problem = format!(
                             "has {items} items to divide into rows of {length}. Check the partitions"
                         );
-                        return Err(values.error(table, value_key, leaf, &problem));
+                        return Err(values.error(index, value_key, leaf, &problem));
                     }
                     level.rows.extend((1..=items / length).map(|row| below[leaf] + row * length));
                     level.leaves.push(level.rows.len() - 1);
@@ -134,13 +134,13 @@ impl Partition {
             }
         };
 
-        let stored = Flat::<i64>::read(table, key, 1)?;
+        let stored = Flat::<i64>::read(index, key, 1)?;
         if let (Some(own), Some(theirs)) = (&stored.records, &values.records)
             && let Some((record, (own, theirs))) = first_difference(own, theirs)
         {
             let problem =
                 format!("has {own} steps, but {value_key:?} has {theirs}. Write one for each");
-            return Err(table.column(key).cell(record).error(&problem));
+            return Err(index.column(key).cell(record).error(&problem));
         }
         let mut skipped = 0;
         for (leaf, items) in lengths(below).enumerate() {
@@ -154,7 +154,7 @@ impl Partition {
                 let problem = format!(
                     "does not divide the {items} items of {value_key:?} into rows: {fault}"
                 );
-                return Err(stored.error(table, key, leaf, &problem));
+                return Err(stored.error(index, key, leaf, &problem));
             }
             level.leaves.push(level.rows.len() - 1);
         }

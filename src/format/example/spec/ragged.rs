@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use ndarray::{Array, Dimension, IntoDimension, Ix0};
 
-use super::{Keys, ListSpec, Partition, Spec, Table, dense, flat::Flat, sealed::Sealed};
+use super::{FeatureIndex, Keys, ListSpec, Partition, Spec, dense, flat::Flat, sealed::Sealed};
 use crate::{Result, example::Value, tensor::Ragged};
 
 /// A list of any length, with no padding. A missing one is empty.
@@ -62,28 +62,28 @@ impl<T: Value, D: Dimension> RaggedFeature<T, D> {
         NestedFeature { list: self, partitions }
     }
 
-    fn read(&self, table: &Table<'_>) -> Result<Flat<T>> {
-        Flat::read(table, &self.key, self.shape.size())
+    fn read(&self, index: &FeatureIndex<'_>) -> Result<Flat<T>> {
+        Flat::read(index, &self.key, self.shape.size())
     }
 
     fn blocks(&self, values: Vec<T>) -> Array<T, D::Larger> {
         dense::array(dense::prepend(values.len() / self.shape.size(), &self.shape), values)
     }
 
-    fn parse(&self, table: &Table<'_>, partitions: &[Partition]) -> Result<Ragged<T>> {
-        let flat = self.read(table)?;
+    fn parse(&self, index: &FeatureIndex<'_>, partitions: &[Partition]) -> Result<Ragged<T>> {
+        let flat = self.read(index)?;
         // Innermost first. The last level always has a row for each leaf.
         let mut levels = Vec::with_capacity(partitions.len() + 2);
         let mut leaves = None;
         for partition in partitions.iter().rev() {
             let below = leaves.as_ref().unwrap_or(&flat.leaves);
-            let level = partition.divide(table, (&self.key, &flat), below)?;
+            let level = partition.divide(index, (&self.key, &flat), below)?;
             levels.push(level.rows);
             leaves = Some(level.leaves);
         }
         levels.push(leaves.unwrap_or(flat.leaves));
         levels.extend(flat.records);
-        if !table.input.batch {
+        if !index.input.batch {
             levels.pop();
         }
         let mut levels = levels.into_iter();
@@ -118,7 +118,7 @@ impl<T, D> Sealed for RaggedFeature<T, D> {}
 impl<T, D> Sealed for NestedFeature<T, D> {}
 
 macro_rules! spec {
-    ($trait:ident, $one:ty, |$spec:ident, $table:ident| $parse_one:expr) => {
+    ($trait:ident, $one:ty, |$spec:ident, $index:ident| $parse_one:expr) => {
         impl<T: Value, D: Dimension> $trait for RaggedFeature<T, D> {
             type One = $one;
             type Batch = Ragged<T>;
@@ -128,13 +128,13 @@ macro_rules! spec {
                 Ok(())
             }
 
-            fn one(&self, $table: &Table<'_>) -> Result<Self::One> {
+            fn one(&self, $index: &FeatureIndex<'_>) -> Result<Self::One> {
                 let $spec = self;
                 $parse_one
             }
 
-            fn batch(&self, table: &Table<'_>) -> Result<Self::Batch> {
-                self.parse(table, &[])
+            fn batch(&self, index: &FeatureIndex<'_>) -> Result<Self::Batch> {
+                self.parse(index, &[])
             }
         }
 
@@ -148,16 +148,16 @@ macro_rules! spec {
                 Ok(())
             }
 
-            fn one(&self, table: &Table<'_>) -> Result<Self::One> {
-                self.list.parse(table, &self.partitions)
+            fn one(&self, index: &FeatureIndex<'_>) -> Result<Self::One> {
+                self.list.parse(index, &self.partitions)
             }
 
-            fn batch(&self, table: &Table<'_>) -> Result<Self::Batch> {
-                self.list.parse(table, &self.partitions)
+            fn batch(&self, index: &FeatureIndex<'_>) -> Result<Self::Batch> {
+                self.list.parse(index, &self.partitions)
             }
         }
     };
 }
 
-spec!(Spec, Array<T, D::Larger>, |spec, table| Ok(spec.blocks(spec.read(table)?.values)));
-spec!(ListSpec, Ragged<T>, |spec, table| spec.parse(table, &[]));
+spec!(Spec, Array<T, D::Larger>, |spec, index| Ok(spec.blocks(spec.read(index)?.values)));
+spec!(ListSpec, Ragged<T>, |spec, index| spec.parse(index, &[]));

@@ -5,7 +5,7 @@ use std::{marker::PhantomData, mem};
 use ndarray::Ix2;
 
 use super::{
-    Keys, Spec, Table, dense,
+    FeatureIndex, Keys, Spec, dense,
     flat::{Flat, first_difference},
     sealed::Sealed,
 };
@@ -57,11 +57,11 @@ impl<T: Value> SparseFeature<T> {
         Self { already_sorted: true, ..self }
     }
 
-    fn parse(&self, table: &Table<'_>) -> Result<Sparse<T>> {
-        let mut stored = Flat::<T>::read(table, &self.key, 1)?;
+    fn parse(&self, index: &FeatureIndex<'_>) -> Result<Sparse<T>> {
+        let mut stored = Flat::<T>::read(index, &self.key, 1)?;
         let mut axes = Vec::with_capacity(self.axes.len());
         for (key, _) in &self.axes {
-            let axis = Flat::<i64>::read(table, key, 1)?;
+            let axis = Flat::<i64>::read(index, key, 1)?;
             if let Some((record, (indices, values))) =
                 first_difference(&axis.leaves, &stored.leaves)
             {
@@ -69,26 +69,26 @@ impl<T: Value> SparseFeature<T> {
                     "has {indices} indices for the {values} values of {:?}. Write one for each",
                     self.key
                 );
-                return Err(axis.error(table, key, record, &problem));
+                return Err(axis.error(index, key, record, &problem));
             }
             axes.push(axis.values);
         }
 
-        let batch = table.input.batch;
+        let batch = index.input.batch;
         let sizes = self.axes.iter().map(|&(_, size)| size);
-        let shape: Vec<_> = batch.then(|| table.len()).into_iter().chain(sizes).collect();
-        let index = |entry: usize| axes.iter().map(move |axis| axis[entry]);
+        let shape: Vec<_> = batch.then(|| index.len()).into_iter().chain(sizes).collect();
+        let place = |entry: usize| axes.iter().map(move |axis| axis[entry]);
         let mut values = Vec::with_capacity(stored.values.len());
         let mut indices = Vec::with_capacity(stored.values.len() * shape.len());
         let mut order = Vec::new();
         for (record, ends) in stored.leaves.windows(2).enumerate() {
             order.extend(ends[0]..ends[1]);
             if !self.already_sorted {
-                order.sort_unstable_by(|&a, &b| index(a).cmp(index(b)).then(a.cmp(&b)));
+                order.sort_unstable_by(|&a, &b| place(a).cmp(place(b)).then(a.cmp(&b)));
             }
             for entry in order.drain(..) {
                 indices.extend(batch.then_some(record as i64));
-                indices.extend(index(entry));
+                indices.extend(place(entry));
                 values.push(mem::take(&mut stored.values[entry]));
             }
         }
@@ -108,11 +108,11 @@ impl<T: Value> Spec for SparseFeature<T> {
         Ok(())
     }
 
-    fn one(&self, table: &Table<'_>) -> Result<Self::One> {
-        self.parse(table)
+    fn one(&self, index: &FeatureIndex<'_>) -> Result<Self::One> {
+        self.parse(index)
     }
 
-    fn batch(&self, table: &Table<'_>) -> Result<Self::Batch> {
-        self.parse(table)
+    fn batch(&self, index: &FeatureIndex<'_>) -> Result<Self::Batch> {
+        self.parse(index)
     }
 }

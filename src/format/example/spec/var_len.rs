@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use ndarray::Ix2;
 
 use super::{
-    Keys, ListSpec, Spec, Table, dense,
+    FeatureIndex, Keys, ListSpec, Spec, dense,
     flat::{Flat, lengths},
     sealed::Sealed,
 };
@@ -40,16 +40,16 @@ impl<T: Value> VarLen<T> {
         Self { key: key.into(), value: PhantomData }
     }
 
-    fn parse(&self, table: &Table<'_>) -> Result<Sparse<T>> {
-        let Flat { values, leaves, records } = Flat::read(table, &self.key, 1)?;
+    fn parse(&self, index: &FeatureIndex<'_>) -> Result<Sparse<T>> {
+        let Flat { values, leaves, records } = Flat::read(index, &self.key, 1)?;
         let longest = |splits: &[usize]| lengths(splits).max().unwrap_or(0);
-        let (batch, is_list) = (table.input.batch, records.is_some());
+        let (batch, is_list) = (index.input.batch, records.is_some());
         let shape =
-            [batch.then(|| table.len()), records.as_deref().map(longest), Some(longest(&leaves))];
+            [batch.then(|| index.len()), records.as_deref().map(longest), Some(longest(&leaves))];
         let shape: Vec<_> = shape.into_iter().flatten().collect();
 
         let mut indices = Vec::with_capacity(values.len() * shape.len());
-        for record in 0..table.len() {
+        for record in 0..index.len() {
             let own = records
                 .as_ref()
                 .map_or([record, record + 1], |ends| [ends[record], ends[record + 1]]);
@@ -79,12 +79,12 @@ macro_rules! spec {
                 Ok(())
             }
 
-            fn one(&self, table: &Table<'_>) -> Result<Self::One> {
-                self.parse(table)
+            fn one(&self, index: &FeatureIndex<'_>) -> Result<Self::One> {
+                self.parse(index)
             }
 
-            fn batch(&self, table: &Table<'_>) -> Result<Self::Batch> {
-                self.parse(table)
+            fn batch(&self, index: &FeatureIndex<'_>) -> Result<Self::Batch> {
+                self.parse(index)
             }
         }
     )*};

@@ -1,0 +1,157 @@
+//! Learns the size of opaque elements, so that buffers of them can count against the budget.
+//!
+//! If the process had grown by `g` bytes when a stage first held `n` elements, they take at most
+//! `g / n` each. Whatever else grows only loosens such a bound, so the lowest one counts.
+
+use std::{
+    any::TypeId,
+    collections::HashMap,
+    sync::{Arc, Mutex},
+};
+
+use super::{Executor, Lease};
+use crate::engine::lock;
+
+/// Memory that the allocator had free, and that elements can fill without the process growing.
+const REUSED: usize = 16 << 20;
+/// The most elements to hold before a result has been measured.
+const UNMEASURED: usize = 16;
+
+/// One for each stage and type of element, which all lanes, epochs and inner datasets share.
+pub(super) type Gauges = Mutex<HashMap<(TypeId, &'static str, usize), Arc<Mutex<Gauge>>>>;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Side {
+    Inputs,
+    Results,
+}
+
+#[derive(Default)]
+pub(super) struct Gauge {
+    /// The size of the process at the last sample. The first comes with the first element, by when
+    /// the stages upstream have filled their own buffers.
+    resident: Option<usize>,
+    reused: usize,
+    sides: [Tally; 2],
+}
+
+#[derive(Default)]
+struct Tally {
+    held: usize,
+    /// The most that were held at a sample, and the growth of the process that counts against them.
+    sampled: usize,
+    growth: usize,
+    size: Option<Size>,
+}
+
+/// The bytes of one element.
+#[derive(Clone, Copy)]
+struct Size {
+    likely: usize,
+    most: usize,
+}
+
+impl Gauge {
+    fn add(&mut self, side: Side, count: usize, resident: impl FnOnce() -> usize) {
+        let tally = &mut self.sides[side as usize];
+        tally.held += count;
+        if tally.held <= tally.sampled + tally.sampled / 8 {
+            return;
+        }
+        let now = resident();
+        tally.sampled = tally.held;
+        let Some(before) = self.resident.replace(now) else { return };
+        tally.growth += now.saturating_sub(before);
+        let [likely, most] = [0, self.reused].map(|more| (tally.growth + more) / tally.held);
+        if tally.size.is_none_or(|size| most < size.most) {
+            tally.size = Some(Size { likely, most });
+        }
+    }
+}
+
+/// How many elements one running stage may hold.
+pub(crate) struct Allowance {
+    exec: Executor,
+    gauge: Arc<Mutex<Gauge>>,
+    lease: Lease,
+}
+
+impl Allowance {
+    /// `depth` tells the stage from others of its name in the pipeline.
+    pub(crate) fn new<T: 'static>(exec: &Executor, depth: usize) -> Self {
+        let reused = REUSED.min(exec.resources().memory_limit() / 16);
+        let new = || Arc::new(Mutex::new(Gauge { reused, ..Gauge::default() }));
+        let key = (TypeId::of::<T>(), exec.meter.name, depth);
+        let gauge = lock(&exec.pipeline.gauges).entry(key).or_insert_with(new).clone();
+        let (exec, lease) = (exec.clone(), exec.resources().lease(0));
+        Self { exec, gauge, lease }
+    }
+
+    /// A count of none yet, for elements on one side of the stage.
+    pub(crate) fn occupancy(&self, side: Side) -> Occupancy {
+        Occupancy { gauge: self.gauge.clone(), side, count: 0 }
+    }
+
+    /// Counts `held` elements against the budget, and returns how many it has room for in all.
+    pub(crate) fn update(&mut self, held: usize) -> usize {
+        let [input, result] = lock(&self.gauge).sides.each_ref().map(|tally| tally.size);
+        let (limit, sizes) =
+            (result.map_or(UNMEASURED, |_| usize::MAX), input.iter().chain(&result));
+        self.lease.resize(held * sizes.clone().map(|size| size.likely).max().unwrap_or(0));
+        let room = self.exec.resources().memory_free() + self.lease.bytes();
+        (room / sizes.map(|size| size.most).sum::<usize>().max(1)).clamp(1, limit)
+    }
+}
+
+/// A number of elements that are in memory until this is dropped.
+pub(crate) struct Occupancy {
+    gauge: Arc<Mutex<Gauge>>,
+    side: Side,
+    count: usize,
+}
+
+impl Occupancy {
+    pub(crate) fn set(&mut self, count: usize) {
+        let before = std::mem::replace(&mut self.count, count);
+        if count != before {
+            let mut gauge = lock(&self.gauge);
+            gauge.sides[self.side as usize].held -= before;
+            gauge.add(self.side, count, || {
+                memory_stats::memory_stats().map_or(0, |m| m.physical_mem)
+            });
+        }
+    }
+}
+
+impl Drop for Occupancy {
+    fn drop(&mut self) {
+        self.set(0);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MB: usize = 1 << 20;
+
+    /// The likely and the greatest size in MB, after the process had these as each result arrived.
+    fn learnt(residents: &[usize]) -> (usize, usize) {
+        let mut gauge = Gauge { reused: 16 * MB, ..Gauge::default() };
+        gauge.add(Side::Inputs, 1, || 100 * MB);
+        residents.iter().for_each(|resident| gauge.add(Side::Results, 1, || resident * MB));
+        gauge.sides[1].size.map(|size| (size.likely / MB, size.most / MB)).unwrap()
+    }
+
+    #[test]
+    fn the_bound_closes_in_on_the_size() {
+        assert_eq!(learnt(&[108]), (8, 24));
+        assert_eq!(learnt(&[108, 116, 124, 132]), (8, 12));
+    }
+
+    #[test]
+    fn neither_the_hosts_growth_nor_reused_memory_misleads_it() {
+        assert_eq!(learnt(&[108, 116, 5_000, 9_000]), (8, 16));
+        assert_eq!(learnt(&[100, 100, 108, 116]).1, 8);
+    }
+}

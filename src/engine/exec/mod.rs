@@ -1,0 +1,27 @@
+//! Where work runs, and the threads and memory that it may take.
+
+mod clock;
+mod depth;
+mod gauge;
+mod load;
+mod meter;
+mod pipe;
+mod pool;
+mod queue;
+pub(super) mod resources;
+pub(crate) mod task;
+mod usage;
+
+pub(crate) use self::{
+    clock::{Clock, Pace},
+    depth::DepthTuner,
+    gauge::{Allowance, Occupancy, Side},
+    load::SharedLoad,
+    meter::{Meter, Role},
+    pipe::{Readers, Sender, pipe, read_ahead},
+    pool::Pool,
+    queue::TaskQueue,
+    resources::{Lease, cores},
+    task::{Executor, Pipeline, Task},
+    usage::{Stopwatch, ThreadDemand, Usage},
+};

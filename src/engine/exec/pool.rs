@@ -1,0 +1,178 @@
+//! Blocking threads that poll futures in turn, and leave soon after there is none to poll.
+//!
+//! A reader waits for storage and for room, and between those it computes. As a task that handed
+//! each block to a thread it would pay two more hand-offs for each block, and would stall whenever
+//! the consumer kept the runtime's only thread busy.
+#![allow(clippy::disallowed_methods)]
+
+use std::{
+    collections::VecDeque,
+    sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
+};
+
+use async_task::{FallibleTask, ScheduleInfo, WithInfo};
+use tokio::runtime::Handle;
+
+use super::{Stopwatch, ThreadDemand, Usage, task::Work};
+use crate::engine::lock;
+
+/// The longest that a thread waits for another job. Work that stays on the same threads finds its
+/// memory in their caches and allocator arenas, where tokio would hand it to each thread in turn.
+const LINGER: Duration = Duration::from_millis(20);
+
+/// One poll of a future, and the runtime that it belongs to. Dropping it cancels the future.
+type Job = async_task::Runnable<Handle>;
+
+pub(crate) struct Pool {
+    state: Mutex<State>,
+    arrival: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    jobs: VecDeque<Job>,
+    threads: usize,
+    /// How many of the threads are waiting for a job.
+    idle: usize,
+    limit: usize,
+    /// What moves the limit, unless it is fixed.
+    demand: Option<ThreadDemand>,
+    /// The time worked and not yet spent on waiting in vain. A waiting thread holds up a paused
+    /// clock, so light work must not earn long waits.
+    credit: Duration,
+    spare_since: Option<Instant>,
+}
+
+impl State {
+    fn note_load(&mut self) {
+        let has_spare = self.jobs.len() + self.threads - self.idle < self.limit;
+        self.spare_since = has_spare.then(|| self.spare_since.unwrap_or_else(Instant::now));
+    }
+}
+
+impl Pool {
+    pub(crate) fn fixed(limit: usize) -> Arc<Self> {
+        let state = State { limit, spare_since: Some(Instant::now()), ..State::default() };
+        Arc::new(Self { state: Mutex::new(state), arrival: Condvar::new() })
+    }
+
+    /// Keeps `computing` threads at work, and so has more while jobs wait.
+    pub(super) fn elastic(computing: usize) -> Arc<Self> {
+        let pool = Self::fixed(computing);
+        lock(&pool.state).demand = Some(ThreadDemand::new(computing));
+        pool
+    }
+
+    /// For how long there has been a thread to spare.
+    pub(super) fn spare_time(&self) -> Duration {
+        lock(&self.state).spare_since.map_or(Duration::ZERO, |since| since.elapsed())
+    }
+
+    pub(super) fn run<F: Work>(
+        self: &Arc<Self>,
+        runtime: Handle,
+        future: F,
+    ) -> FallibleTask<F::Output, Handle> {
+        let pool = self.clone();
+        let schedule = WithInfo(move |job, info: ScheduleInfo| {
+            let mut state = lock(&pool.state);
+            state.jobs.push_back(job);
+            state.note_load();
+            // Otherwise this is one of the pool's threads, which is about to take a job itself.
+            if !info.woken_while_running {
+                pool.dispatch(state);
+            }
+        });
+        let builder = async_task::Builder::new().metadata(runtime).propagate_panic(true);
+        let (job, task) = builder.spawn(|_| future, schedule);
+        job.schedule();
+        task.fallible()
+    }
+
+    /// Wakes and starts threads for the queued jobs.
+    fn dispatch(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
+        let unserved = state.jobs.len().saturating_sub(state.idle);
+        let new = state.limit.saturating_sub(state.threads).min(unserved);
+        state.threads += new;
+        let firsts: Vec<_> = state.jobs.drain(..new).collect();
+        let has_idle = state.idle > 0;
+        drop(state);
+        if has_idle {
+            self.arrival.notify_one();
+        }
+        firsts.into_iter().for_each(|job| self.start_thread(job));
+    }
+
+    fn start_thread(self: &Arc<Self>, first: Job) {
+        let runtime = first.metadata().clone();
+        // The second reference keeps its drop out of the call, in which tokio may hold a lock.
+        let thread = Arc::new(NewThread { pool: self.clone(), first: Mutex::new(Some(first)) });
+        let started = thread.clone();
+        runtime.spawn_blocking(move || started.work());
+    }
+
+    /// Takes what the last job cost, and returns the next. `None` gives up the thread's place.
+    fn next_job(self: &Arc<Self>, usage: Usage) -> Option<Job> {
+        let mut state = lock(&self.state);
+        state.credit = (state.credit + usage.wall).min(LINGER);
+        let limit = state.demand.as_mut().map(|demand| demand.update(usage));
+        if let Some(limit) = limit.filter(|&limit| limit != state.limit) {
+            state.limit = limit;
+            self.dispatch(state);
+            state = lock(&self.state);
+        }
+        let (patience, is_wanted) = (state.credit, |state: &State| state.threads <= state.limit);
+        state.idle += 1;
+        state.note_load();
+        let waited =
+            self.arrival.wait_timeout_while(state, patience, |s| s.jobs.is_empty() && is_wanted(s));
+        let (mut state, wait) = waited.unwrap_or_else(PoisonError::into_inner);
+        state.idle -= 1;
+        if wait.timed_out() {
+            state.credit = Duration::ZERO;
+        }
+        let job = if is_wanted(&state) { state.jobs.pop_front() } else { None };
+        state.threads -= usize::from(job.is_none());
+        if !state.jobs.is_empty() {
+            self.dispatch(state);
+        }
+        job
+    }
+}
+
+/// A place among the pool's threads, which its runtime has yet to fill.
+struct NewThread {
+    pool: Arc<Pool>,
+    first: Mutex<Option<Job>>,
+}
+
+impl NewThread {
+    fn work(&self) {
+        let mut next = lock(&self.first).take();
+        let runtime = Handle::current().id();
+        let is_elastic = lock(&self.pool.state).demand.is_some();
+        while let Some(job) = next {
+            // Work for another runtime would keep this thread's from shutting down.
+            if job.metadata().id() != runtime {
+                return self.pool.start_thread(job);
+            }
+            let stopwatch = Stopwatch::start(is_elastic);
+            job.run();
+            next = self.pool.next_job(stopwatch.stop(1));
+        }
+    }
+}
+
+/// A runtime that is shutting down drops the thread's closure without calling it.
+impl Drop for NewThread {
+    fn drop(&mut self) {
+        let Some(first) = lock(&self.first).take() else { return };
+        let mut state = lock(&self.pool.state);
+        state.threads -= 1;
+        let is_lost = |job: &Job| job.metadata().id() == first.metadata().id();
+        let _lost: VecDeque<_>;
+        (_lost, state.jobs) = state.jobs.drain(..).partition(is_lost);
+        self.pool.dispatch(state);
+    }
+}

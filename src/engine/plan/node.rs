@@ -1,0 +1,284 @@
+//! The description of a stage: everything that is known about it without running it.
+
+use std::{
+    any::Any,
+    fmt,
+    sync::{Arc, OnceLock},
+};
+
+use super::Files;
+use crate::{
+    Error, Result,
+    engine::{Meter, Resources, Role, random},
+};
+
+/// How many elements a pass has when nothing fails.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Cardinality {
+    /// This many.
+    Exact(u64),
+    /// The pass never ends.
+    Infinite,
+    /// Only reading the data would tell.
+    Unknown,
+}
+
+impl Cardinality {
+    /// The count, if it is exact.
+    pub fn exact(self) -> Option<u64> {
+        match self {
+            Self::Exact(count) => Some(count),
+            _ => None,
+        }
+    }
+
+    /// Changes an exact count. `None` stands for one that does not fit, and gives `Unknown`.
+    pub(crate) fn map(self, change: impl FnOnce(u64) -> Option<u64>) -> Self {
+        match self {
+            Self::Exact(count) => change(count).map_or(Self::Unknown, Self::Exact),
+            other => other,
+        }
+    }
+}
+
+type Count = Arc<dyn Fn(&[Cardinality]) -> Cardinality + Send + Sync>;
+
+/// A source's files, and their number and digests, which checkpoints compute once.
+pub(crate) struct SourceFiles {
+    pub(crate) files: Arc<dyn Files>,
+    pub(crate) digests: OnceLock<(u64, Vec<u32>)>,
+}
+
+/// A stage and its inputs.
+#[derive(Clone, Default)]
+pub(crate) struct Node {
+    pub(crate) name: &'static str,
+    /// The parameters that decide the output. Checkpoints store them, so their form is fixed.
+    pub(crate) params: String,
+    pub(crate) inputs: Vec<Arc<Node>>,
+    role: Role,
+    advice: Option<&'static str>,
+    pub(crate) source: Option<Arc<SourceFiles>>,
+    count: Option<Count>,
+    /// The epoch that this stage and its inputs always run in.
+    pub(crate) pinned: Option<u64>,
+    pub(crate) is_random: bool,
+    /// Whether it stands for a left fold of stages with two inputs, as which it is stored.
+    pub(crate) is_fold: bool,
+    /// What one operator tells another, and the engine does not read.
+    pub(crate) detail: Option<Arc<dyn Any + Send + Sync>>,
+
+    // The rest cover everything upstream as well.
+    /// The most stages between this one and a source.
+    pub(crate) depth: usize,
+    pub(crate) resources: Option<Resources>,
+    /// The name of a stage whose order depends on timing.
+    pub(crate) unordered: Option<&'static str>,
+    /// What to log if a later stage loses the count.
+    pub(crate) warning_if_uncounted: Option<&'static str>,
+    pub(crate) one_pass: bool,
+    /// Whether each epoch has another order.
+    pub(crate) reshuffles: bool,
+    /// Whether any element can be an error.
+    pub(crate) fallible: bool,
+    /// Whether a first poll starts work that then goes on by itself.
+    pub(crate) background: bool,
+    /// Whether a user's stream is read, which makes progress only while it is polled.
+    pub(crate) external: bool,
+    pub(crate) random_stages: u64,
+    /// A hash of which share of the data this is, which makes ranks draw differently; 0 for all of it.
+    pub(crate) share: u64,
+}
+
+impl Node {
+    /// A stage that yields as many items as its first input has. A source's count is unknown.
+    pub(crate) fn new(name: &'static str, inputs: &[&Arc<Node>]) -> Self {
+        inputs.iter().fold(Self { name, ..Self::default() }, |node, input| node.with_input(input))
+    }
+
+    pub(crate) fn with_input(mut self, input: &Arc<Node>) -> Self {
+        self.depth = self.depth.max(input.depth + 1);
+        self.resources = self.resources.or_else(|| input.resources.clone());
+        self.unordered = self.unordered.or(input.unordered);
+        self.warning_if_uncounted = self.warning_if_uncounted.or(input.warning_if_uncounted);
+        self.one_pass |= input.one_pass;
+        self.reshuffles |= input.reshuffles;
+        self.fallible |= input.fallible;
+        self.background |= input.background;
+        self.external |= input.external;
+        self.random_stages = self.random_stages.wrapping_add(input.random_stages);
+        self.share = if self.share == 0 { input.share } else { self.share };
+        self.inputs.push(input.clone());
+        self
+    }
+
+    pub(crate) fn params(self, params: impl Into<String>) -> Self {
+        Self { params: params.into(), ..self }
+    }
+
+    /// Sets the cardinality as a function of the inputs'. It is asked again after `load`.
+    pub(crate) fn count(
+        self,
+        count: impl Fn(&[Cardinality]) -> Cardinality + Send + Sync + 'static,
+    ) -> Self {
+        Self { count: Some(Arc::new(count)), ..self }
+    }
+
+    /// For a stage whose count depends on the values that it sees.
+    pub(crate) fn uncounted(mut self) -> Self {
+        if let Some(warning) = self.warning_if_uncounted.take() {
+            tracing::warn!("{warning}");
+        }
+        self.count(|inputs| match inputs {
+            [Cardinality::Exact(0)] => Cardinality::Exact(0),
+            _ => Cardinality::Unknown,
+        })
+    }
+
+    pub(crate) fn fallible_if(self, fallible: bool) -> Self {
+        Self { fallible: self.fallible || fallible, ..self }
+    }
+
+    pub(crate) fn unordered_if(self, unordered: bool) -> Self {
+        Self { unordered: self.unordered.or(unordered.then_some(self.name)), ..self }
+    }
+
+    pub(crate) fn random(self) -> Self {
+        Self { is_random: true, random_stages: self.random_stages.wrapping_add(1), ..self }
+    }
+
+    /// For a random stage that reorders its input.
+    pub(crate) fn shuffling(self) -> Self {
+        Self { reshuffles: true, ..self.random() }
+    }
+
+    /// For a stage whose input is the same in every epoch.
+    pub(crate) fn in_one_order(self) -> Self {
+        Self { reshuffles: false, ..self }
+    }
+
+    /// Says where the stage's work runs. Anything but `Inline` goes on in the background.
+    pub(crate) fn role(self, role: Role) -> Self {
+        Self { role, background: self.background || role != Role::Inline, ..self }
+    }
+
+    /// What the stats say to try if this stage is the bottleneck.
+    pub(crate) fn advice(self, advice: &'static str) -> Self {
+        Self { advice: Some(advice), ..self }
+    }
+
+    /// For a source that reads or lists `files`.
+    pub(crate) fn reading(self, files: Arc<dyn Files>) -> Self {
+        let source = Some(Arc::new(SourceFiles { files, digests: OnceLock::new() }));
+        Self { source, ..self }.role(Role::Reader).fallible_if(true)
+    }
+
+    pub(crate) fn new_meter(&self) -> Arc<Meter> {
+        Meter::new(self.name, self.role, self.advice)
+    }
+
+    pub(crate) fn cardinality(&self) -> Cardinality {
+        self.evaluate(|node, inputs| node.count_from(&inputs))
+    }
+
+    /// The length of a stage with random access, whose files are loaded.
+    pub(crate) fn len(&self) -> Result<u64> {
+        let unknown = || Error::invalid(format!("the length of `{self}` is not known"));
+        self.cardinality().exact().ok_or_else(unknown)
+    }
+
+    /// The cardinality that this stage would have on inputs of these.
+    pub(crate) fn count_from(&self, inputs: &[Cardinality]) -> Cardinality {
+        match &self.count {
+            Some(count) => count(inputs),
+            None => inputs.first().copied().unwrap_or(Cardinality::Unknown),
+        }
+    }
+
+    /// This stage and all upstream of it, each after its inputs.
+    pub(crate) fn stages(&self) -> Vec<&Node> {
+        let mut stages = Vec::new();
+        let mut pending = vec![self];
+        while let Some(node) = pending.pop() {
+            stages.push(node);
+            pending.extend(node.inputs.iter().map(|input| &**input));
+        }
+        stages.reverse();
+        stages
+    }
+
+    /// Computes a value for each stage from those of its inputs, without recursion.
+    pub(crate) fn evaluate<R>(&self, value: impl Fn(&Node, Vec<R>) -> R) -> R {
+        let mut values = Vec::new();
+        for node in self.stages() {
+            let inputs = values.split_off(values.len() - node.inputs.len());
+            values.push(value(node, inputs));
+        }
+        values.remove(0)
+    }
+
+    /// The files of each source, in the order of `stages`.
+    pub(crate) fn sources(&self) -> Vec<&SourceFiles> {
+        self.stages().into_iter().filter_map(|node| node.source.as_deref()).collect()
+    }
+
+    /// Lists every source's files. The inner error is that of the first damaged one.
+    pub(crate) async fn load(&self) -> Result<Result<()>> {
+        let mut damage = Ok(());
+        for node in self.stages() {
+            if let Some(source) = &node.source {
+                damage =
+                    damage.and(source.files.load().await.map_err(|e| e.with_stage(node.name))?);
+            }
+        }
+        Ok(damage)
+    }
+
+    /// A hash of the names and parameters of all stages. Part of the stored formats.
+    pub(crate) fn digest(&self) -> u64 {
+        self.evaluate(|node, mut inputs| {
+            let own = [node.name, &node.params].map(|text| random::hash_bytes(text.as_bytes()));
+            if node.is_fold {
+                let firsts = inputs.drain(..inputs.len() - 1);
+                let folded = firsts.reduce(|a, b| random::hash(own.into_iter().chain([a, b])));
+                inputs.splice(..0, folded);
+            }
+            random::hash(own.into_iter().chain(node.pinned).chain(inputs))
+        })
+    }
+
+    /// The label of each stage after those of its inputs. Part of the checkpoint format.
+    pub(crate) fn labels(&self) -> Vec<String> {
+        self.evaluate(|node, inputs: Vec<Vec<String>>| {
+            let mut inputs = inputs.into_iter();
+            let mut labels = inputs.next().unwrap_or_default();
+            while let Some(input) = inputs.next() {
+                labels.extend(input);
+                labels.extend((node.is_fold && inputs.len() > 0).then(|| node.name.to_owned()));
+            }
+            labels.push(node.label());
+            labels
+        })
+    }
+
+    /// The stage alone, as `shuffle(buffer=8, seed=1)`.
+    fn label(&self) -> String {
+        let pin = self.pinned.map(|epoch| format!(" -> epoch({epoch})")).unwrap_or_default();
+        match self.params.as_str() {
+            "" => format!("{}{pin}", self.name),
+            params => format!("{}({params}){pin}", self.name),
+        }
+    }
+}
+
+/// The chain from the sources on.
+impl fmt::Display for Node {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.evaluate(|node, inputs| match inputs.as_slice() {
+            [] => node.label(),
+            [input] => format!("{input} -> {}", node.label()),
+            inputs => format!("[{}] -> {}", inputs.join("; "), node.label()),
+        }))
+    }
+}

@@ -1,0 +1,21 @@
+//! Opening and polling stages, and the bases that operators are written on.
+
+mod context;
+mod continued;
+mod cursor;
+mod each;
+mod input;
+mod machine;
+mod plan;
+mod root;
+
+pub(crate) use self::{
+    context::{EndSignal, StageContext},
+    continued::{Begun, continued},
+    cursor::Cursor,
+    each::each,
+    input::Input,
+    machine::{Machine, Restart, machine, open_machine},
+    plan::{Opened, Plan, ReadRows},
+    root::Root,
+};

@@ -1,0 +1,73 @@
+//! The consumer's end of a running pipeline.
+
+use std::{
+    sync::Arc,
+    task::{Context, Poll, ready},
+    time::{Duration, Instant},
+};
+
+use super::{Input, Plan, StageContext};
+use crate::{
+    Result,
+    engine::{Items, Pace, ResumeLog},
+};
+
+/// How many items to take at a time from a pipeline whose polls are most of its cost.
+const BLOCK: usize = 256;
+/// The number of items over which the pace is measured.
+const LAP: u64 = 1024;
+const QUICK_LAP: Duration = Duration::from_micros(LAP);
+
+pub(crate) struct Root<T> {
+    input: Input<T>,
+    log: Arc<ResumeLog>,
+    /// Items taken ahead, last first.
+    ahead: Items<T>,
+    step: usize,
+    /// When the lap began, and the position at which it ends. `None` where taking ahead could be
+    /// noticed: from a user's stream, or from a buffer with a stated bound.
+    lap: Option<(Instant, u64)>,
+    trimming: Pace,
+}
+
+impl<T> Root<T> {
+    pub(crate) fn open(stage: &StageContext, plan: &Plan<T>, start: u64) -> Self {
+        let is_plain = !plan.node.background && !plan.node.external;
+        Self {
+            input: Input::open(stage, || (plan.open)(stage, start), start),
+            log: stage.log.clone(),
+            ahead: Vec::new(),
+            step: 1,
+            lap: is_plain.then(|| (Instant::now(), start.saturating_add(LAP))),
+            trimming: Pace::new(Duration::from_millis(5)),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn pop(&mut self) -> Option<Result<T>> {
+        self.ahead.pop()
+    }
+
+    /// Fetches items for `pop`, which has run out. Returns false at the end.
+    pub(crate) fn poll_more(&mut self, cx: &mut Context<'_>) -> Poll<Result<bool>> {
+        let position = self.input.position();
+        if ready!(self.input.poll_fill(cx, &mut self.ahead, self.step))? == 0 {
+            return Poll::Ready(Ok(false));
+        }
+        self.ahead.reverse();
+        if self.trimming.is_due() {
+            self.log.trim(position);
+        }
+        if let Some((began, end)) = self.lap.as_mut().filter(|(_, end)| position >= *end) {
+            let time = std::mem::replace(began, Instant::now());
+            self.step = if *began - time < QUICK_LAP { BLOCK } else { 1 };
+            *end = position.saturating_add(LAP);
+        }
+        Poll::Ready(Ok(true))
+    }
+
+    /// The running stages, unless they are ahead of the consumer.
+    pub(crate) fn into_input(self) -> Option<Input<T>> {
+        self.ahead.is_empty().then_some(self.input)
+    }
+}

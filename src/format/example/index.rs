@@ -1,0 +1,186 @@
+//! The first pass over a batch: where each wanted key lies in each record.
+//!
+//! The second pass fills one array at a time from this index. It thus knows a padded array's size
+//! before writing to it, and the last of two equal keys wins with nothing to undo.
+
+use std::ops::Range;
+
+use super::{
+    cell::Cell,
+    encoded::{self, Encoded, Form},
+    keys::Keys,
+    message,
+    predictor::Predictor,
+    value::sealed::Source,
+    wire::{Malformed, Parsed},
+};
+use crate::Result;
+
+/// For how many records at a time the first pass asks for memory, and for how much of each.
+const GROUP: usize = 32;
+const HEAD_BYTES: usize = 512;
+/// How much of the next record's feature the second pass asks for.
+const FEATURE_BYTES: usize = 4096;
+const CACHE_LINE: usize = 64;
+
+/// The records of one call to a parser.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Input<'a> {
+    pub(super) records: &'a [Source<'a>],
+    /// Whether errors should give a place in a batch.
+    pub(super) batch: bool,
+    /// Whether the records are `SequenceExample`s.
+    pub(super) sequence: bool,
+}
+
+/// An [`Encoded`] by its place in the record, at half the size.
+#[derive(Clone, Copy, Debug)]
+struct FeaturePlace {
+    start: u32,
+    length: u32,
+    form: Form,
+}
+
+/// One map of every record in a batch.
+#[derive(Debug)]
+pub struct FeatureIndex<'a> {
+    pub(super) input: Input<'a>,
+    /// The field of the record that holds the map.
+    pub(super) map: u32,
+    keys: &'a Keys,
+    /// A row for each record, with a slot for each key.
+    slots: Vec<FeaturePlace>,
+}
+
+impl<'a> FeatureIndex<'a> {
+    pub(super) fn new(input: Input<'a>, map: u32, keys: &'a Keys) -> Result<Self> {
+        let (records, width) = (input.records, keys.len());
+        let absent = FeaturePlace { start: 0, length: 0, form: Form::Absent };
+        let mut slots = vec![absent; records.len() * width];
+        let mut predictor = Predictor::new(keys, map, records.len());
+        let mut groups = records.chunks(GROUP);
+        prefetch_ends(groups.next().unwrap_or_default());
+        for (index, record) in records.iter().enumerate() {
+            if index.is_multiple_of(GROUP) {
+                prefetch_ends(groups.next().unwrap_or_default());
+            }
+            let row = &mut slots[index * width..][..width];
+            if let Err(cause) = locate(record.bytes, map, &mut predictor, row) {
+                return Err(
+                    input.place(index, message::malformed(record.bytes, input.sequence, cause))
+                );
+            }
+        }
+        Ok(Self { input, map, keys, slots })
+    }
+
+    /// The number of records.
+    pub(super) fn len(&self) -> usize {
+        self.input.records.len()
+    }
+
+    pub(super) fn column(&'a self, key: &'a str) -> Column<'a> {
+        let number =
+            self.keys.find(key.as_bytes()).expect("a spec declares the keys that it reads");
+        Column { index: self, key, number }
+    }
+}
+
+#[inline(always)]
+fn locate<'a>(
+    record: &'a [u8],
+    map: u32,
+    predictor: &mut Predictor<'a>,
+    row: &mut [FeaturePlace],
+) -> Parsed<()> {
+    u32::try_from(record.len()).map_err(|_| Malformed::Huge)?;
+    let mut place = 0;
+    encoded::each_entry(
+        record,
+        map,
+        #[inline(always)]
+        |entry| {
+            if let Some((number, Encoded { form, bytes })) = predictor.read(place, entry)? {
+                let start = bytes.as_ptr().addr() - record.as_ptr().addr();
+                row[number] =
+                    FeaturePlace { start: start as u32, length: bytes.len() as u32, form };
+            }
+            place += 1;
+            Ok(())
+        },
+    )
+}
+
+/// One key of every record in a batch.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Column<'a> {
+    pub(super) index: &'a FeatureIndex<'a>,
+    pub(super) key: &'a str,
+    number: usize,
+}
+
+impl Column<'_> {
+    #[inline(always)]
+    pub(super) fn cell(&self, record: usize) -> Cell<'_> {
+        let index = self.index;
+        let FeaturePlace { start, length, form } =
+            index.slots[record * index.keys.len() + self.number];
+        let bytes = &index.input.records[record].bytes[start as usize..][..length as usize];
+        Cell { column: self, record, step: None, encoded: Encoded { form, bytes } }
+    }
+
+    #[inline(always)]
+    pub(super) fn cells(&self) -> Cells<'_> {
+        Cells { column: self, records: 0..self.index.len() }
+    }
+}
+
+pub(super) struct Cells<'a> {
+    column: &'a Column<'a>,
+    records: Range<usize>,
+}
+
+impl<'a> Iterator for Cells<'a> {
+    type Item = Cell<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Cell<'a>> {
+        let cell = self.column.cell(self.records.next()?);
+        // The first pass fetched only the ends of a long feature, and the next is likely as long.
+        if cell.encoded.bytes.len() > HEAD_BYTES && !self.records.is_empty() {
+            prefetch_head(self.column.cell(self.records.start).encoded.bytes, FEATURE_BYTES);
+        }
+        Some(cell)
+    }
+}
+
+/// Shuffled records are cold, and lie where the processor cannot guess. Small features come
+/// before or after a large one, so the two ends hold most of the keys.
+fn prefetch_ends(records: &[Source<'_>]) {
+    // The first touch of a page waits for its address, and only a tight loop overlaps those waits.
+    records.iter().for_each(|record| prefetch(record.bytes.as_ptr()));
+    for record in records {
+        prefetch_head(record.bytes, HEAD_BYTES);
+        let end = record.bytes.as_ptr_range().end;
+        prefetch(end.wrapping_sub(1));
+        // A masked load waits even for the line of the bytes that it leaves out.
+        prefetch(end.wrapping_add(CACHE_LINE - 1));
+    }
+}
+
+#[inline(always)]
+fn prefetch_head(bytes: &[u8], limit: usize) {
+    bytes[..bytes.len().min(limit)].iter().step_by(CACHE_LINE).for_each(|byte| prefetch(byte));
+}
+
+#[inline(always)]
+fn prefetch(byte: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE, and a prefetch of any address only warms the cache.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(byte.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = byte;
+}

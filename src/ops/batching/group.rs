@@ -1,0 +1,117 @@
+//! Collects consecutive elements into groups.
+
+use super::{Batch, timeout::timed};
+use crate::{
+    Result,
+    engine::{Flow, Items, Machine, Node, Plan, Restart, Words, machine},
+};
+
+/// The most elements to read in one step, which keeps them in cache and lets the task yield.
+pub(super) const STEP: usize = 1024;
+
+/// A stage that yields what `join` makes of each group. `join` must be cheap, and must not fail.
+pub(super) fn grouped<T: Send + 'static, B: Send + 'static>(
+    name: &'static str,
+    input: Plan<T>,
+    batch: &Batch,
+    join: impl Fn(Vec<T>) -> Result<B> + Copy + Send + Sync + 'static,
+) -> Plan<B> {
+    let &Batch { size, drop_remainder, timeout } = batch;
+    let counter = batch.clone();
+    let node = Node::new(name, &[&input.node])
+        .params(batch.describe())
+        .count(move |inputs| counter.count(inputs[0]))
+        .unordered_if(timeout.is_some());
+    let new = move || Grouper { group: Group::new(size), drop_remainder, join };
+    match timeout {
+        Some(timeout) => timed(node, input, timeout, new),
+        None => machine(node, input, move |_, _| new()),
+    }
+}
+
+/// The elements of a batch that is not yet full.
+pub(super) struct Group<T> {
+    items: Vec<T>,
+    size: usize,
+    /// The position of the first item.
+    first: u64,
+    /// How much room to take at once. It grows only with what has been seen.
+    capacity: usize,
+}
+
+impl<T> Group<T> {
+    pub(super) fn new(size: usize) -> Self {
+        Self { items: Vec::new(), size, first: 0, capacity: size.min(STEP) }
+    }
+
+    /// Returns whether the group is now full.
+    #[inline]
+    pub(super) fn push(&mut self, index: u64, item: T) -> bool {
+        if self.items.is_empty() {
+            self.first = index;
+            self.items.reserve_exact(self.capacity);
+        }
+        self.items.push(item);
+        self.items.len() == self.size
+    }
+
+    pub(super) fn take(&mut self) -> Vec<T> {
+        self.capacity = self.capacity.max(self.items.len());
+        std::mem::take(&mut self.items)
+    }
+
+    pub(super) fn missing(&self) -> usize {
+        self.size - self.items.len()
+    }
+
+    /// The position of the oldest element that is held.
+    pub(super) fn oldest(&self) -> Option<u64> {
+        (!self.items.is_empty()).then_some(self.first)
+    }
+}
+
+pub(super) struct Grouper<T, F> {
+    pub(super) group: Group<T>,
+    drop_remainder: bool,
+    join: F,
+}
+
+impl<T, B, F: Fn(Vec<T>) -> Result<B>> Grouper<T, F> {
+    pub(super) fn flush(&mut self, out: &mut Items<B>) {
+        out.push((self.join)(self.group.take()));
+    }
+}
+
+impl<T, B, F> Machine<T> for Grouper<T, F>
+where
+    T: Send + 'static,
+    B: Send + 'static,
+    F: Fn(Vec<T>) -> Result<B> + Send + 'static,
+{
+    type Out = B;
+
+    const MARKS_ALWAYS: bool = true;
+
+    fn demand(&self, wanted: usize) -> usize {
+        let later = self.group.size.saturating_mul(wanted - 1);
+        self.group.missing().saturating_add(later).min(STEP)
+    }
+
+    #[inline]
+    fn accept(&mut self, index: u64, item: T, out: &mut Items<B>) {
+        if self.group.push(index, item) {
+            self.flush(out);
+        }
+    }
+
+    fn finish(&mut self, _len: u64, out: &mut Items<B>) -> Flow {
+        if self.group.oldest().is_some() && !self.drop_remainder {
+            self.flush(out);
+        }
+        Flow::End
+    }
+
+    fn restart(&self, read: u64) -> Option<Restart<impl Words>> {
+        Some(Restart { from: self.group.oldest().unwrap_or(read), state: () })
+    }
+}
