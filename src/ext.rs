@@ -89,8 +89,8 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
 
     /// Changes each element on worker threads, in order. `f` may compute or block.
     ///
-    /// `parallel` is a number of threads, [`Auto`](crate::Auto) or a [`Parallel`]. `Auto` shares the
-    /// cores among the pipeline's maps, and uses up to 64 threads for a closure that mostly waits.
+    /// `parallel` is a number of threads, [`Auto`](crate::Auto) or a [`Parallel`]. `Auto` keeps to
+    /// the pipeline's [`Resources`], and uses up to 64 threads for a closure that mostly waits.
     /// The stage holds 4 elements for each thread. While the consumer has to wait, that grows to
     /// about a millisecond of work, or under `Auto` the time of a slow element, and never beyond 1,024.
     ///
@@ -170,7 +170,7 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
     /// Runs a future for each element as a task, `parallel` at a time, and yields results in order.
     ///
     /// Unlike those of `buffered`, the futures go on while the consumer is busy. The stage holds
-    /// twice `parallel` elements. [`Auto`](crate::Auto) runs from 8 to 256 futures.
+    /// twice `parallel` elements. [`Auto`](crate::Auto) runs 8 to 256 futures, as memory allows.
     ///
     /// Each future must own what it uses, so clone that first:
     /// `move |x| { let client = client.clone(); async move { .. } }`.
@@ -203,8 +203,8 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
     /// tf.data's order. `cycle` is their number, or an [`Interleave`].
     ///
     /// They read ahead concurrently, and the next ones open before they are needed: one for each
-    /// that is near its end, and up to 64 if they are short and slow to start. The inner datasets
-    /// run in this one's epoch, and each draws differently.
+    /// that is near its end, and up to 64 if they are short and slow to start, as memory allows.
+    /// The inner datasets run in this one's epoch, and each draws differently.
     ///
     /// # Panics
     /// If the number is 0.

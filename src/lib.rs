@@ -54,6 +54,16 @@
 //! | `progress` | `with_progress`, a progress bar |
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
+macro_rules! default_is_new {
+    ($type:ty) => {
+        impl Default for $type {
+            fn default() -> Self {
+                Self::new()
+            }
+        }
+    };
+}
+
 mod blocking;
 mod checkpoint;
 mod dataset;

@@ -9,7 +9,7 @@ use crate::{Error, Result};
 const MAGIC: &[u8; 4] = b"TFCK";
 const LATEST_FORMAT: u32 = 2;
 /// Enough for the deepest pipeline, each stage of which is three levels of MessagePack.
-const MOST_NESTING: usize = 4096;
+const MOST_NESTING: usize = 8192;
 
 /// The serde form. The body is text, so that no format can round its 64-bit numbers.
 #[derive(Serialize, Deserialize)]

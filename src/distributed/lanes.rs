@@ -127,12 +127,8 @@ impl<T: Send + 'static> Lanes<T> {
             Ok(part)
         };
         let parts = self.lanes.iter().map(part).collect::<Result<_>>()?;
-        Ok(Checkpoint(Body {
-            epoch: self.current_epoch(),
-            position: self.steps,
-            lanes: self.count,
-            parts,
-        }))
+        let epoch = self.current_epoch();
+        Ok(Checkpoint(Body { epoch, position: self.steps, lanes: self.count, parts }))
     }
 
     /// These lanes, at the position that `saved` holds, as [`Dataset::resume`].

@@ -2,8 +2,8 @@ use std::sync::Arc;
 
 use super::map::MOVE_TO_WORKERS;
 use crate::{
-    Dataset,
-    engine::{Items, Machine, Node, machine},
+    Dataset, Result,
+    engine::{Items, Machine, Node, Restart, Words, machine},
 };
 
 impl<T: Send + 'static> Dataset<T> {
@@ -43,20 +43,34 @@ impl<T: Send + 'static> Dataset<T> {
         let f = Arc::new(f);
         self.then(|input| {
             let node = Node::new(name, &[&input.node]).uncounted().advice(MOVE_TO_WORKERS);
-            machine(node, input, move |_, _| Filter(f.clone()))
+            machine(node, input, move |_, _| {
+                let f = f.clone();
+                Filter { apply: move |element| f(element).map(Ok), has_state: false }
+            })
         })
     }
 }
 
-struct Filter<F>(Arc<F>);
+/// Makes at most one item of each element.
+pub(super) struct Filter<F> {
+    pub(super) apply: F,
+    /// Whether only the whole pass can bring `apply` back to where it is.
+    pub(super) has_state: bool,
+}
 
-impl<T, U: Send + 'static, F: Fn(T) -> Option<U> + Send + Sync + 'static> Machine<T> for Filter<F> {
+impl<T, U: Send + 'static, F: FnMut(T) -> Option<Result<U>> + Send + 'static> Machine<T>
+    for Filter<F>
+{
     type Out = U;
 
     #[inline]
     fn accept(&mut self, _: u64, element: T, out: &mut Items<U>) {
-        if let Some(kept) = (self.0)(element) {
-            out.push(Ok(kept));
+        if let Some(kept) = (self.apply)(element) {
+            out.push(kept);
         }
+    }
+
+    fn restart(&self, read: u64) -> Option<Restart<impl Words>> {
+        (!self.has_state).then_some(Restart { from: read, state: () })
     }
 }

@@ -10,19 +10,17 @@ pub(crate) fn ignore_errors<T: Send + 'static>(
     limit: Option<u64>,
 ) -> Dataset<T> {
     input.then(|input| {
+        let mut node = Node::new("ignore_errors", &[&input.node]);
+        node.shows_errors = false;
         // The limit changes no position, so a job that reached it can resume with a higher one.
-        machine(Node::new("ignore_errors", &[&input.node]), input, move |stage, mark| {
+        machine(node, input, move |stage, mark| {
             let Progress { skipped } = mark.state();
             IgnoreErrors { limit, skipped, meter: stage.exec.meter.clone() }
         })
     })
 }
 
-mark_state!(
-    struct Progress {
-        skipped: u64,
-    }
-);
+mark_state! { struct Progress { skipped: u64 } }
 
 struct IgnoreErrors {
     limit: Option<u64>,

@@ -179,11 +179,7 @@ fn mix<T: Send + 'static>(
     }))
 }
 
-mark_state!(
-    struct Progress {
-        picks: u64,
-    }
-);
+mark_state! { struct Progress { picks: u64 } }
 
 struct Mix<T> {
     /// `None` once an input has been picked after its end.
@@ -209,11 +205,8 @@ impl<T: Send> Run<T> for Mix<T> {
         }
         let share = max.min(256).div_ceil(self.inputs.len().max(1));
         for _ in 0..max.min(256) {
-            if self
-                .marker
-                .expected()
-                .is_some_and(|mark| mark.state::<Progress>().picks <= self.picks)
-            {
+            let expected = self.marker.expected().map(Mark::state);
+            if expected.is_some_and(|Progress { picks }| picks <= self.picks) {
                 let now = self.mark();
                 self.marker
                     .check("one of the datasets has another length", |mark| Some(*mark == now))?;
@@ -270,11 +263,10 @@ impl<T> Mix<T> {
                     "choice {} is {index}, but there are {count} datasets, counted from 0",
                     self.picks
                 ))),
-                Some(Err(error)) => Ok(Some(Err(self.marker.admit(
-                    self.made,
-                    (count as u64, self.picks),
-                    error,
-                )?))),
+                Some(Err(error)) => {
+                    let place = (count as u64, self.picks);
+                    Ok(Some(Err(self.marker.admit(self.made, place, error)?)))
+                }
                 picked => Ok(picked),
             },
         })

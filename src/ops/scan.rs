@@ -1,8 +1,9 @@
 use std::sync::Arc;
 
+use super::filter::Filter;
 use crate::{
     Dataset,
-    engine::{Items, Machine, Node, Restart, Words, machine},
+    engine::{Node, machine},
 };
 
 impl<T: Send + 'static> Dataset<T> {
@@ -31,23 +32,8 @@ impl<T: Send + 'static> Dataset<T> {
         self.then(|input| {
             machine(Node::new("scan", &[&input.node]), input, move |_, _| {
                 let (f, mut state) = (f.clone(), initial.clone());
-                Stateful(move |element| Some(f(&mut state, element)))
+                Filter { apply: move |element| Some(Ok(f(&mut state, element))), has_state: true }
             })
         })
-    }
-}
-
-/// A filter and map whose state only the whole pass can rebuild.
-pub(super) struct Stateful<F>(pub(super) F);
-
-impl<T, U: Send + 'static, F: FnMut(T) -> Option<U> + Send + 'static> Machine<T> for Stateful<F> {
-    type Out = U;
-
-    fn accept(&mut self, _: u64, element: T, out: &mut Items<U>) {
-        out.extend((self.0)(element).map(Ok));
-    }
-
-    fn restart(&self, _: u64) -> Option<Restart<impl Words>> {
-        None::<Restart<()>>
     }
 }

@@ -51,11 +51,7 @@ pub(crate) fn shuffle<T: Send + 'static>(
     })
 }
 
-mark_state!(
-    struct Progress {
-        input_has_ended: bool,
-    }
-);
+mark_state! { struct Progress { input_has_ended: bool } }
 
 struct Shuffle<T> {
     input: Input<T>,
@@ -153,12 +149,8 @@ impl<T> Shuffle<T> {
     fn mark(&mut self) {
         let read = self.input.position();
         let oldest = self.origins.iter().copied().min().unwrap_or(read);
-        self.marker.leave(Mark::single(
-            self.made,
-            oldest,
-            read,
-            &Progress { input_has_ended: self.draining },
-        ));
+        let progress = Progress { input_has_ended: self.draining };
+        self.marker.leave(Mark::single(self.made, oldest, read, &progress));
         self.marked = self.made;
     }
 }

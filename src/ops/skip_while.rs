@@ -18,19 +18,13 @@ impl<T: Send + 'static> Dataset<T> {
         let skip = Arc::new(skip);
         self.then(|input| {
             let node = Node::new("skip_while", &[&input.node]).uncounted();
-            machine(node, input, move |_, mark| SkipWhile {
-                skip: skip.clone(),
-                progress: mark.state(),
-            })
+            let new = move |progress| SkipWhile { skip: skip.clone(), progress };
+            machine(node, input, move |_, mark| new(mark.state()))
         })
     }
 }
 
-mark_state!(
-    struct Progress {
-        begun: bool,
-    }
-);
+mark_state! { struct Progress { begun: bool } }
 
 struct SkipWhile<F> {
     skip: Arc<F>,

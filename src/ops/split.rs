@@ -57,11 +57,9 @@ impl<T: Send + 'static> Dataset<T> {
         let side = |dataset, first| {
             let side = if first { "first" } else { "second" };
             let params = format!("{fraction}, seed={seed}, {side}");
-            build(
-                dataset,
-                &|input| Node::new(name, &[input]).in_one_order().params(&params).uncounted(),
-                first,
-            )
+            let node =
+                |input: &_| Node::new(name, &[input]).in_one_order().params(&params).uncounted();
+            build(dataset, &node, first)
         };
         let copy = self.clone();
         (side(self, true), side(copy, false))

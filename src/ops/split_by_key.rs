@@ -2,10 +2,10 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::split::fix_input;
+use super::{filter::Filter, split::fix_input};
 use crate::{
     Dataset, Error,
-    engine::{Items, Machine, machine, random},
+    engine::{machine, random},
 };
 
 impl<T: Send + 'static> Dataset<T> {
@@ -43,29 +43,14 @@ impl<T: Send + 'static> Dataset<T> {
             side.then(|input| {
                 machine(node(&input.node).fallible_if(true), input, move |stage, _| {
                     fix_input(stage);
-                    ByKey { is_first: is_first.clone(), first }
+                    let is_first = is_first.clone();
+                    let apply = move |element| match is_first(&element) {
+                        Ok(side) if side != first => None,
+                        side => Some(side.map(|_| element)),
+                    };
+                    Filter { apply, has_state: false }
                 })
             })
         })
-    }
-}
-
-struct ByKey<F> {
-    is_first: Arc<F>,
-    first: bool,
-}
-
-impl<T, F> Machine<T> for ByKey<F>
-where
-    T: Send + 'static,
-    F: Fn(&T) -> crate::Result<bool> + Send + Sync + 'static,
-{
-    type Out = T;
-
-    fn accept(&mut self, _: u64, element: T, out: &mut Items<T>) {
-        match (self.is_first)(&element) {
-            Ok(first) if first != self.first => {}
-            side => out.push(side.map(|_| element)),
-        }
     }
 }

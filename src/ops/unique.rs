@@ -1,6 +1,6 @@
 use std::{collections::HashSet, hash::Hash};
 
-use super::scan::Stateful;
+use super::filter::Filter;
 use crate::{
     Dataset,
     engine::{Node, machine},
@@ -10,9 +10,10 @@ pub(crate) fn unique<T: Clone + Eq + Hash + Send + 'static>(input: Dataset<T>) -
     input.then(|input| {
         machine(Node::new("unique", &[&input.node]).uncounted(), input, |_, _| {
             let mut seen = HashSet::new();
-            Stateful(move |element: T| {
-                (!seen.contains(&element) && seen.insert(element.clone())).then_some(element)
-            })
+            let apply = move |element: T| {
+                (!seen.contains(&element) && seen.insert(element.clone())).then_some(Ok(element))
+            };
+            Filter { apply, has_state: true }
         })
     })
 }

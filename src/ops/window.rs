@@ -86,11 +86,7 @@ pub(crate) fn window<T: Clone + Send + 'static>(
     })
 }
 
-mark_state!(
-    struct Progress {
-        gap: usize,
-    }
-);
+mark_state! { struct Progress { gap: usize } }
 
 struct Slider<T> {
     shape: Window,

@@ -27,22 +27,15 @@ pub(crate) fn in_memory<T: Send + 'static>(
 ) -> Plan<T> {
     let row = Arc::new(row);
     let (node, at_random) = (node.count(move |_| Cardinality::Exact(len)), row.clone());
-    let plan = Plan::new(node, move |_, start| Ok(in_order(start, len, step, row.clone())));
+    let plan = Plan::new(node, move |_, start| {
+        Ok(Opened::at(start.min(len), chosen(start..len, step, row.clone())))
+    });
     plan.with_rows(Some(Arc::new(move |_, rows| {
         Ok(Box::new(chosen(rows, step, at_random.clone())))
     })))
 }
 
-/// The rows from `start` up to `len`.
-pub(crate) fn in_order<T: 'static>(
-    start: u64,
-    len: u64,
-    step: usize,
-    row: Arc<impl Fn(u64) -> Result<T> + Send + Sync + 'static>,
-) -> Opened<T> {
-    Opened::at(start.min(len), chosen(start..len, step, row))
-}
-
+/// Makes the element of each of `rows`.
 pub(crate) fn chosen<T>(
     mut rows: impl Iterator<Item = u64> + Send,
     step: usize,

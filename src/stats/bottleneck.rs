@@ -63,12 +63,8 @@ impl Bottleneck {
         }
         let path: Vec<_> = std::iter::successors(Some(root), |stage| slower_input(stage)).collect();
         // What a stage that keeps up is refused does no harm, nor does it stop a stage upstream.
-        match path
-            .iter()
-            .rev()
-            .take_while(|stage| stage.role != Role::Prefetch)
-            .find(|s| s.lacks_memory)
-        {
+        let mut upstream = path.iter().rev().take_while(|stage| stage.role != Role::Prefetch);
+        match upstream.find(|stage| stage.lacks_memory) {
             Some(stage) => Some(Self {
                 kind: BottleneckKind::Memory,
                 stage: Some(stage.name),

@@ -9,8 +9,7 @@ const LOCAL_TAIL: u64 = 4 << 20;
 /// A sequential reader. A remote file is read ahead in the background from the first call on.
 ///
 /// It counts its bytes in the stage's meter, and calls `near_end` once the end of the file has been
-/// asked for.
-/// Every error names the file.
+/// asked for. Every error names the file.
 pub(crate) struct Blocks {
     file: File,
     offset: u64,

@@ -144,10 +144,8 @@ fn check_limit(file: &File, size: u64, limit: u64) -> Result<()> {
 }
 
 fn check_ranges(file: &File, size: u64, ranges: &[Range<u64>]) -> Result<()> {
-    let Some(range) = ranges.iter().find(|range| range.start > range.end || range.end > size)
-    else {
-        return Ok(());
-    };
+    let is_outside = |range: &&Range<u64>| range.start > range.end || range.end > size;
+    let Some(range) = ranges.iter().find(is_outside) else { return Ok(()) };
     let message = format!(
         "the file has {size} bytes, but bytes {range:?} are needed: it is cut short, or its index \
          belongs to another file"

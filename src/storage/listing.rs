@@ -102,11 +102,8 @@ impl Listing {
         });
         Dataset::from_plan(Plan::indexed(node, move |_, rows| {
             let files = self.files.get().cloned().unwrap_or_default();
-            Ok(Box::new(chosen(
-                rows,
-                usize::MAX,
-                Arc::new(move |row| Ok(files[row as usize].clone())),
-            )))
+            let row = Arc::new(move |row| Ok(files[row as usize].clone()));
+            Ok(Box::new(chosen(rows, usize::MAX, row)))
         }))
     }
 }
@@ -135,10 +132,8 @@ impl Files for Listing {
         async {
             let files = self.files().await?;
             let sizes = stream::iter(0..files.len()).map(Ok);
-            sizes
-                .try_for_each_concurrent(128, |at| files[at].load_size().map_ok(drop))
-                .await
-                .map(Ok)
+            let load = |at: usize| files[at].load_size().map_ok(drop);
+            sizes.try_for_each_concurrent(128, load).await.map(Ok)
         }
         .boxed()
     }

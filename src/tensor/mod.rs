@@ -3,6 +3,19 @@
 //! The traits say which types an operator accepts and what it makes of them. Their methods are
 //! hidden and may change: a struct of your own joins through [`collate!`](crate::collate).
 
+/// In an impl of `BatchOf` whose `join` copies: how many bytes it copies of one item.
+macro_rules! copies {
+    (|$item:ident: &$type:ty| $bytes:expr) => {
+        fn copies() -> bool {
+            true
+        }
+
+        fn weight($item: &$type) -> usize {
+            $bytes
+        }
+    };
+}
+
 pub(crate) mod buffer;
 pub(crate) mod collate;
 mod field;

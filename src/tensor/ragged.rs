@@ -184,13 +184,7 @@ impl<T, R: IntoIterator<Item = T>> FromIterator<R> for Ragged<T> {
 }
 
 impl<T: Send + 'static> BatchOf<Vec<T>> for Ragged<T> {
-    fn copies() -> bool {
-        true
-    }
-
-    fn weight(item: &Vec<T>) -> usize {
-        size_of_val(item.as_slice())
-    }
+    copies!(|item: &Vec<T>| size_of_val(item.as_slice()));
 
     fn join(items: Vec<Vec<T>>, field: Field<'_>) -> Result<Self> {
         let rows = items.into_iter().map(Array::from_vec).collect();
@@ -199,13 +193,7 @@ impl<T: Send + 'static> BatchOf<Vec<T>> for Ragged<T> {
 }
 
 impl<T: Send + 'static, D: Dimension> BatchOf<Array<T, D>> for Ragged<T> {
-    fn copies() -> bool {
-        true
-    }
-
-    fn weight(item: &Array<T, D>) -> usize {
-        item.len() * size_of::<T>()
-    }
+    copies!(|item: &Array<T, D>| item.len() * size_of::<T>());
 
     fn join(items: Vec<Array<T, D>>, field: Field<'_>) -> Result<Self> {
         field.expect_leaf()?;
@@ -233,13 +221,7 @@ impl<T: Send + 'static, D: Dimension> BatchOf<Array<T, D>> for Ragged<T> {
 }
 
 impl<T: Send + 'static> BatchOf<Self> for Ragged<T> {
-    fn copies() -> bool {
-        true
-    }
-
-    fn weight(item: &Self) -> usize {
-        size_of_val(item.values())
-    }
+    copies!(|item: &Self| size_of_val(item.values()));
 
     fn join(items: Vec<Self>, field: Field<'_>) -> Result<Self> {
         field.expect_leaf()?;

@@ -11,13 +11,7 @@ use crate::Result;
 impl<T: Clone + Send + 'static, D: Dimension + 'static> BatchOf<Array<T, D>>
     for Array<T, D::Larger>
 {
-    fn copies() -> bool {
-        true
-    }
-
-    fn weight(item: &Array<T, D>) -> usize {
-        item.len() * size_of::<T>()
-    }
+    copies!(|item: &Array<T, D>| item.len() * size_of::<T>());
 
     fn join(items: Vec<Array<T, D>>, field: Field<'_>) -> Result<Self> {
         stack(items, |item| item.view(), field)
@@ -25,13 +19,7 @@ impl<T: Clone + Send + 'static, D: Dimension + 'static> BatchOf<Array<T, D>>
 }
 
 impl<T: Clone + Send + 'static> BatchOf<Vec<T>> for Array2<T> {
-    fn copies() -> bool {
-        true
-    }
-
-    fn weight(item: &Vec<T>) -> usize {
-        size_of_val(item.as_slice())
-    }
+    copies!(|item: &Vec<T>| size_of_val(item.as_slice()));
 
     fn join(items: Vec<Vec<T>>, field: Field<'_>) -> Result<Self> {
         stack(items, |item| ArrayView::from(item.as_slice()), field)
@@ -41,13 +29,7 @@ impl<T: Clone + Send + 'static> BatchOf<Vec<T>> for Array2<T> {
 impl<T: Clone + Send + 'static, D: Dimension + 'static> BatchOf<Array<T, D>>
     for (Array<T, D::Larger>, Array1<i64>)
 {
-    fn copies() -> bool {
-        true
-    }
-
-    fn weight(item: &Array<T, D>) -> usize {
-        item.len() * size_of::<T>()
-    }
+    copies!(|item: &Array<T, D>| item.len() * size_of::<T>());
 
     fn join(items: Vec<Array<T, D>>, field: Field<'_>) -> Result<Self> {
         let length = |item: &Array<T, D>| item.shape().first().map_or(1, |&len| len as i64);
@@ -57,13 +39,7 @@ impl<T: Clone + Send + 'static, D: Dimension + 'static> BatchOf<Array<T, D>>
 }
 
 impl<T: Clone + Send + 'static> BatchOf<Vec<T>> for (Array2<T>, Array1<i64>) {
-    fn copies() -> bool {
-        true
-    }
-
-    fn weight(item: &Vec<T>) -> usize {
-        size_of_val(item.as_slice())
-    }
+    copies!(|item: &Vec<T>| size_of_val(item.as_slice()));
 
     fn join(items: Vec<Vec<T>>, field: Field<'_>) -> Result<Self> {
         let lengths = items.iter().map(|item| item.len() as i64).collect();

@@ -40,3 +40,12 @@ fn what_is_skipped_or_repeated_is_logged() {
     assert!(log.contains("1 elements short"), "{log}");
     assert!(warnings(|| block_on(all(failing_at(1, 0).ignore_errors()))).contains("all 1 items"));
 }
+
+#[test]
+fn draws_that_cannot_see_a_shard_warn_once() {
+    let hidden = || Dataset::range(0..4).flat_map(|_| Dataset::range(0..4).shard(2, 1));
+    let log = warnings(|| block_on(all(hidden().shuffle(4, 1))));
+    assert_eq!(log.matches("`shuffle` draws the same on every rank").count(), 1, "{log}");
+    assert_eq!(warnings(|| block_on(all(hidden()))), "");
+    assert_eq!(warnings(|| block_on(all(hidden().shard(2, 1).shuffle(4, 1)))), "");
+}

@@ -5,6 +5,7 @@ mod checked;
 #[path = "../support/checker.rs"]
 mod checker;
 mod concurrency;
+mod depth;
 mod errors;
 mod lanes;
 #[path = "../support/log.rs"]
@@ -12,6 +13,8 @@ mod log;
 mod logs;
 mod order;
 mod ranks;
+mod replay;
+mod resources;
 mod resume;
 mod shape;
 mod stats;

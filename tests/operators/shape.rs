@@ -97,3 +97,13 @@ fn a_blocking_loop_saves_and_resumes() {
     let rest = build().resume(&numbers.dataset().checkpoint().unwrap()).unwrap();
     assert_eq!(rest.map(Result::unwrap).collect::<Vec<_>>(), [2, 4, 6, 8, 10]);
 }
+
+#[tokio::test]
+async fn the_last_windows_are_made_one_at_a_time() {
+    let counter = std::sync::Arc::new(());
+    let copies = Dataset::once(counter.clone()).repeat(110);
+    let mut windows = copies.window(tensorfeed::Window::new(100).shift(1));
+    while windows.try_next().await.unwrap().is_some() {
+        assert!(std::sync::Arc::strong_count(&counter) < 400);
+    }
+}

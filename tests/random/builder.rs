@@ -245,6 +245,9 @@ fn join(by: Join, datasets: Vec<Dataset<i64>>) -> Dataset<i64> {
     let count = datasets.len();
     match by {
         Join::Chain => datasets.into_iter().reduce(|all, next| all.chain(next)).unwrap(),
+        Join::LongChain => Dataset::chain_all(datasets.into_iter().flat_map(|part| {
+            [0, 1, 0, 2].map(|len| Dataset::range(0..len)).into_iter().chain([part])
+        })),
         Join::Zip => tensorfeed::zip(datasets).map(digest),
         Join::Sample { seed } => {
             Dataset::sample_from_datasets(datasets.into_iter().zip([2.0, 1.0].repeat(count)), seed)

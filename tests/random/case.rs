@@ -159,9 +159,15 @@ pub(crate) enum Stage {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Join {
     Chain,
+    /// With ranges around each part, so that there are more than run as nested pairs.
+    LongChain,
     Zip,
-    Sample { seed: u64 },
-    Choose { stop_on_empty: bool },
+    Sample {
+        seed: u64,
+    },
+    Choose {
+        stop_on_empty: bool,
+    },
 }
 
 impl fmt::Debug for Pipeline {

@@ -238,6 +238,7 @@ fn pick_in_order() -> impl Strategy<Value = Pick> {
 fn join() -> impl Strategy<Value = Join> {
     prop_oneof![
         3 => Just(Join::Chain),
+        1 => Just(Join::LongChain),
         2 => Just(Join::Zip),
         3 => (0..8u64).prop_map(|seed| Join::Sample { seed }),
         2 => any::<bool>().prop_map(|stop_on_empty| Join::Choose { stop_on_empty }),

@@ -8,6 +8,7 @@ mod index;
 mod npy;
 mod python;
 mod real;
+mod sharing;
 mod stores;
 mod tfrecord;
 mod webdataset;

@@ -3,7 +3,7 @@ use ndarray_npy::write_npy;
 use tensorfeed::{
     Cardinality,
     ErrorKind::{DamagedFile, InvalidInput},
-    npy,
+    Lanes, Rank, npy,
     prelude::*,
 };
 
@@ -58,4 +58,60 @@ async fn a_wrong_type_or_a_cut_file_is_an_error_in_any_order() {
     let rows = npy::read::<Array1<f32>>(folder.path("x"));
     assert_error(&rows.clone().to_vec().await.unwrap_err(), DamagedFile, "5 rows need");
     assert_error(&rows.global_shuffle(1).to_vec().await.unwrap_err(), InvalidInput, "5 rows need");
+}
+
+/// The file `x` with the numbers below 6, and its bytes.
+fn vector() -> (Folder, Vec<u8>) {
+    let folder = Folder::new();
+    write_npy(folder.path("x"), &Array::from_iter(0..6i64)).unwrap();
+    let whole = std::fs::read(folder.path("x")).unwrap();
+    (folder, whole)
+}
+
+#[tokio::test]
+async fn skip_and_shard_read_a_compressed_or_cut_file_in_order() {
+    let (folder, whole) = vector();
+    let rows = npy::read::<i64>(folder.put("packed", gzip(&whole)));
+    assert_eq!(rows.clone().skip(4).to_vec().await.unwrap(), [4, 5]);
+    let pairs = rows.clone().zip(rows).shard(2, 1);
+    assert_eq!(pairs.to_vec().await.unwrap(), [(1, 1), (3, 3), (5, 5)]);
+
+    let cut = npy::read::<i64>(folder.put("cut", &whole[..whole.len() - 9])).skip(2);
+    assert_error(&cut.clone().to_vec().await.unwrap_err(), DamagedFile, "6 rows need");
+    assert_eq!(cut.ignore_errors().to_vec().await.unwrap(), [2, 3]);
+}
+
+#[tokio::test]
+async fn a_damaged_header_costs_one_file_whatever_follows_the_reader() {
+    let (folder, whole) = vector();
+    let files = [folder.put("bad", &whole[..40]), folder.path("x")];
+    type Stage = fn(Dataset<i64>) -> Dataset<i64>;
+    let stages: [(Stage, usize); 4] =
+        [(|d| d, 6), (|d| d.skip(1), 5), (|d| d.shard(2, 0), 3), (|d| d.global_shuffle(1), 6)];
+    for (stage, count) in stages {
+        let read = |at: usize| stage(npy::read(&files[at]));
+        let inner = || Dataset::from_files(&files).interleave(2, move |f| stage(npy::read(f)));
+        assert_eq!(inner().ignore_errors().to_vec().await.unwrap().len(), count);
+        checker::check_resumes(inner).await;
+        checker::check_resumes(|| read(0).chain(read(1)).ignore_errors()).await;
+    }
+}
+
+#[tokio::test]
+async fn no_row_is_lost_when_a_header_is_mended_after_a_checkpoint() {
+    let (folder, whole) = vector();
+    folder.edit("x", |file| file[12] = b'#');
+    let rows = || npy::read::<i64>(folder.path("x"));
+    let in_lanes = || Lanes::new(3, Rank::new(1, 0), |lane| rows().shard(3, lane)).unwrap();
+    let (mut lanes, mut shuffled) = (in_lanes(), rows().global_shuffle(1));
+    assert_eq!(lanes.try_next().await.unwrap_err().kind(), DamagedFile);
+    assert_eq!(shuffled.try_next().await.unwrap_err().kind(), DamagedFile);
+    let saved = [lanes.checkpoint().unwrap(), shuffled.checkpoint().unwrap()];
+
+    folder.put("x", whole);
+    let mut resumed = in_lanes().resume(&saved[0]).await.unwrap();
+    assert_eq!(resumed.try_next().await.unwrap(), Some(vec![0, 1, 2]));
+    assert_eq!(resumed.try_next().await.unwrap(), Some(vec![3, 4, 5]));
+    let refused = rows().global_shuffle(1).resume(&saved[1]).await.unwrap().to_vec().await;
+    assert_error(&refused.unwrap_err(), tensorfeed::ErrorKind::Checkpoint, "mended");
 }

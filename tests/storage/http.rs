@@ -64,3 +64,13 @@ async fn http_can_be_neither_listed_nor_written() {
     assert_says(&error, ErrorKind::InvalidInput, &["cannot be written"]);
     assert!(server.take_log().is_empty());
 }
+
+#[tokio::test]
+async fn a_pipeline_keeps_its_connections_between_urls() {
+    let server = Server::start();
+    server.put("a", "content");
+    // One at a time, so that no file outlives the gap between two loads.
+    let loads = Dataset::once(server.url("a")).repeat(40).map_async(1, tensorfeed::files::load);
+    assert_eq!(loads.to_vec().await.unwrap(), ["content"; 40]);
+    assert!(server.connections() < 20, "{} connections", server.connections());
+}

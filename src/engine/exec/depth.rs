@@ -38,11 +38,8 @@ impl DepthTuner {
         let is_quick = period < QUICK * self.passed;
         if !self.wasted.is_zero() && (is_quick || period >= PERIOD) {
             let helps = is_quick || self.wasted > period / 8;
-            *self = Self::new((self.depth << u8::from(helps)).min(if is_quick {
-                Self::MOST
-            } else {
-                most
-            }));
+            let most = if is_quick { Self::MOST } else { most };
+            *self = Self::new((self.depth << u8::from(helps)).min(most));
         }
     }
 }

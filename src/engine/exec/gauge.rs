@@ -1,12 +1,13 @@
 //! Learns the size of opaque elements, so that buffers of them can count against the budget.
 //!
 //! If the process had grown by `g` bytes when a stage first held `n` elements, they take at most
-//! `g / n` each. Whatever else grows only loosens such a bound, so the lowest one counts.
+//! `g / n` each. Whatever else grows makes such a bound too high, so the lowest one counts.
 
 use std::{
     any::TypeId,
     collections::HashMap,
     sync::{Arc, Mutex},
+    time::{Duration, Instant},
 };
 
 use super::{Executor, Lease};
@@ -16,6 +17,8 @@ use crate::engine::lock;
 const REUSED: usize = 16 << 20;
 /// The most elements to hold before a result has been measured.
 const UNMEASURED: usize = 16;
+/// How often to look at the process while a stage holds no more than before.
+const STALE: Duration = Duration::from_millis(50);
 
 /// One for each stage and type of element, which all lanes, epochs and inner datasets share.
 pub(super) type Gauges = Mutex<HashMap<(TypeId, &'static str, usize), Arc<Mutex<Gauge>>>>;
@@ -30,7 +33,7 @@ pub(crate) enum Side {
 pub(super) struct Gauge {
     /// The size of the process at the last sample. The first comes with the first element, by when
     /// the stages upstream have filled their own buffers.
-    resident: Option<usize>,
+    resident: Option<(usize, Instant)>,
     reused: usize,
     sides: [Tally; 2],
 }
@@ -55,12 +58,15 @@ impl Gauge {
     fn add(&mut self, side: Side, count: usize, resident: impl FnOnce() -> usize) {
         let tally = &mut self.sides[side as usize];
         tally.held += count;
-        if tally.held <= tally.sampled + tally.sampled / 8 {
+        let is_peak = tally.held > tally.sampled + tally.sampled / 8;
+        if !is_peak && self.resident.is_none_or(|(_, at)| at.elapsed() < STALE) {
             return;
         }
         let now = resident();
-        tally.sampled = tally.held;
-        let Some(before) = self.resident.replace(now) else { return };
+        tally.sampled = if is_peak { tally.held } else { tally.sampled };
+        // Without a peak, the growth since the last look is someone else's.
+        let last = self.resident.replace((now, Instant::now()));
+        let Some((before, _)) = last.filter(|_| is_peak) else { return };
         tally.growth += now.saturating_sub(before);
         let [likely, most] = [0, self.reused].map(|more| (tally.growth + more) / tally.held);
         if tally.size.is_none_or(|size| most < size.most) {
@@ -147,6 +153,16 @@ mod tests {
     fn the_bound_closes_in_on_the_size() {
         assert_eq!(learnt(&[108]), (8, 24));
         assert_eq!(learnt(&[108, 116, 124, 132]), (8, 12));
+    }
+
+    #[test]
+    fn growth_while_a_stage_holds_no_more_is_not_its_own() {
+        let mut gauge = Gauge::default();
+        gauge.add(Side::Results, 1, || 100 * MB);
+        gauge.resident = Some((100 * MB, Instant::now() - STALE));
+        gauge.add(Side::Results, 0, || 5_000 * MB);
+        gauge.add(Side::Results, 1, || 5_008 * MB);
+        assert_eq!(gauge.sides[1].size.unwrap().likely, 4 * MB);
     }
 
     #[test]

@@ -3,15 +3,18 @@
 use std::sync::{Mutex, OnceLock};
 
 use futures::{FutureExt, future::BoxFuture, future::Shared};
+use tokio::runtime::Id;
 
 use super::task;
 use crate::{Result, engine::lock};
+
+type Loading<T> = Shared<BoxFuture<'static, Result<T>>>;
 
 /// A value that a task of its own loads, which goes on whichever reader is polled or dropped. A
 /// failure is not kept, so a later pass tries again.
 pub(crate) struct SharedLoad<T> {
     value: OnceLock<T>,
-    loading: Mutex<Option<Shared<BoxFuture<'static, Result<T>>>>>,
+    loading: Mutex<Option<(Id, Loading<T>)>>,
 }
 
 impl<T: Clone + Send + Sync + 'static> SharedLoad<T> {
@@ -28,10 +31,13 @@ impl<T: Clone + Send + Sync + 'static> SharedLoad<T> {
             return Ok(value);
         }
         let loading = {
-            let mut loading = lock(&self.loading);
-            loading.take_if(|earlier| matches!(earlier.clone().now_or_never(), Some(Err(_))));
-            let start = || task::spawn(load()).map(Result::flatten).boxed().shared();
-            loading.get_or_insert_with(start).clone()
+            let (mut loading, runtime) = (lock(&self.loading), task::runtime()?.id());
+            // Another runtime may be idle or gone.
+            loading.take_if(|(owner, earlier)| {
+                earlier.clone().now_or_never().map_or(*owner != runtime, |result| result.is_err())
+            });
+            let start = || (runtime, task::spawn(load()).map(Result::flatten).boxed().shared());
+            loading.get_or_insert_with(start).1.clone()
         };
         loading.await.map(|value| self.value.get_or_init(|| value))
     }

@@ -87,6 +87,8 @@ pub(crate) struct Counts {
     pub(crate) warnings: Counter,
 }
 
+crate::engine::drops_with_stack!(Meter, inputs);
+
 impl Meter {
     pub(crate) fn new(name: &'static str, role: Role, advice: Option<&'static str>) -> Arc<Self> {
         Arc::new(Self { name, role, advice, counts: Counts::default(), inputs: Mutex::default() })

@@ -23,5 +23,4 @@ pub(crate) use self::{
     queue::TaskQueue,
     resources::{Lease, cores},
     task::{Executor, Pipeline, Task},
-    usage::{Stopwatch, ThreadDemand, Usage},
 };

@@ -22,7 +22,7 @@ use crate::{
 /// What all open files of a pipeline may have decoded ahead, unless the budget is smaller.
 const READERS_BYTES: usize = 32 << 20;
 /// A file's share of that. More would only push records out of the processor's caches.
-const FILE_BYTES: (usize, usize) = (16 << 10, 512 << 10);
+const FILE_BYTES: (usize, usize) = (16 << 10, 1 << 20);
 
 /// A stage that yields what the task that `start` returns sends, and then ends as that task does.
 pub(crate) fn pipe<T: Send>(

@@ -12,21 +12,29 @@ use std::{
 };
 
 use async_task::{FallibleTask, ScheduleInfo, WithInfo};
+use cpu_time::ProcessTime;
 use tokio::runtime::Handle;
 
-use super::{Stopwatch, ThreadDemand, Usage, task::Work};
+use super::{
+    task::Work,
+    usage::{Stopwatch, ThreadDemand, Usage},
+};
 use crate::engine::lock;
 
 /// The longest that a thread waits for another job. Work that stays on the same threads finds its
 /// memory in their caches and allocator arenas, where tokio would hand it to each thread in turn.
 const LINGER: Duration = Duration::from_millis(20);
+/// After this long with no job finished and the process idle, the threads are all blocked.
+const STALL: Duration = Duration::from_millis(100);
 
 /// One poll of a future, and the runtime that it belongs to. Dropping it cancels the future.
 type Job = async_task::Runnable<Handle>;
 
+#[derive(Default)]
 pub(crate) struct Pool {
     state: Mutex<State>,
     arrival: Condvar,
+    departure: Condvar,
 }
 
 #[derive(Default)]
@@ -42,6 +50,8 @@ struct State {
     /// clock, so light work must not earn long waits.
     credit: Duration,
     spare_since: Option<Instant>,
+    is_watched: bool,
+    has_progressed: bool,
 }
 
 impl State {
@@ -54,7 +64,7 @@ impl State {
 impl Pool {
     pub(crate) fn fixed(limit: usize) -> Arc<Self> {
         let state = State { limit, spare_since: Some(Instant::now()), ..State::default() };
-        Arc::new(Self { state: Mutex::new(state), arrival: Condvar::new() })
+        Arc::new(Self { state: Mutex::new(state), ..Self::default() })
     }
 
     /// Keeps `computing` threads at work, and so has more while jobs wait.
@@ -62,6 +72,10 @@ impl Pool {
         let pool = Self::fixed(computing);
         lock(&pool.state).demand = Some(ThreadDemand::new(computing));
         pool
+    }
+
+    pub(crate) fn limit(&self) -> usize {
+        lock(&self.state).limit
     }
 
     /// For how long there has been a thread to spare.
@@ -96,12 +110,34 @@ impl Pool {
         let new = state.limit.saturating_sub(state.threads).min(unserved);
         state.threads += new;
         let firsts: Vec<_> = state.jobs.drain(..new).collect();
+        if unserved > new && state.demand.is_some() && !state.is_watched {
+            let pool = self.clone();
+            state.is_watched = std::thread::Builder::new().spawn(move || pool.watch()).is_ok();
+        }
         let has_idle = state.idle > 0;
         drop(state);
         if has_idle {
             self.arrival.notify_one();
         }
         firsts.into_iter().for_each(|job| self.start_thread(job));
+    }
+
+    /// Adds threads while all are blocked, as they may be waiting for a job that is still queued.
+    fn watch(self: &Arc<Self>) {
+        loop {
+            let (started, state) = (ProcessTime::now(), lock(&self.state));
+            let waited = self.departure.wait_timeout_while(state, STALL, |s| s.threads > 0);
+            let mut state = waited.unwrap_or_else(PoisonError::into_inner).0;
+            if state.threads == 0 {
+                return state.is_watched = false;
+            }
+            if !std::mem::take(&mut state.has_progressed) && started.elapsed() < STALL / 2 {
+                state.limit = (state.threads + state.jobs.len())
+                    .min(ThreadDemand::MOST_WAITING)
+                    .max(state.limit);
+                self.dispatch(state);
+            }
+        }
     }
 
     fn start_thread(self: &Arc<Self>, first: Job) {
@@ -115,7 +151,7 @@ impl Pool {
     /// Takes what the last job cost, and returns the next. `None` gives up the thread's place.
     fn next_job(self: &Arc<Self>, usage: Usage) -> Option<Job> {
         let mut state = lock(&self.state);
-        state.credit = (state.credit + usage.wall).min(LINGER);
+        (state.credit, state.has_progressed) = ((state.credit + usage.wall).min(LINGER), true);
         let limit = state.demand.as_mut().map(|demand| demand.update(usage));
         if let Some(limit) = limit.filter(|&limit| limit != state.limit) {
             state.limit = limit;
@@ -134,6 +170,9 @@ impl Pool {
         }
         let job = if is_wanted(&state) { state.jobs.pop_front() } else { None };
         state.threads -= usize::from(job.is_none());
+        if state.threads == 0 {
+            self.departure.notify_one();
+        }
         if !state.jobs.is_empty() {
             self.dispatch(state);
         }
@@ -159,7 +198,7 @@ impl NewThread {
             }
             let stopwatch = Stopwatch::start(is_elastic);
             job.run();
-            next = self.pool.next_job(stopwatch.stop(1));
+            next = self.pool.next_job(stopwatch.stop());
         }
     }
 }

@@ -124,11 +124,7 @@ impl Resources {
     }
 }
 
-impl Default for Resources {
-    fn default() -> Self {
-        Self::new()
-    }
-}
+default_is_new!(Resources);
 
 impl fmt::Debug for Resources {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -153,10 +153,8 @@ pub(crate) fn runtime() -> Result<Handle> {
 }
 
 fn no_runtime() -> Error {
-    Error::new(
-        ErrorKind::Runtime,
-        "this dataset needs a tokio runtime: poll it inside one, or loop over `blocking_iter()`",
-    )
+    let advice = "poll it inside one, or loop over `blocking_iter()`";
+    Error::new(ErrorKind::Runtime, format!("this dataset needs a tokio runtime: {advice}"))
 }
 
 /// The error for work that the runtime dropped.

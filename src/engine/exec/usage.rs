@@ -4,25 +4,16 @@ use std::time::{Duration, Instant};
 
 use cpu_time::ThreadTime;
 
-/// What a stage's workers have spent.
+/// What jobs have spent.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Usage {
-    pub(crate) elements: u64,
-    pub(crate) wall: Duration,
+pub(super) struct Usage {
+    pub(super) wall: Duration,
     /// Time in which a thread slept or waited for I/O, and not for a core.
-    pub(crate) blocked: Duration,
-}
-
-impl Usage {
-    pub(crate) fn add(&mut self, other: Self) {
-        self.elements += other.elements;
-        self.wall += other.wall;
-        self.blocked += other.blocked;
-    }
+    pub(super) blocked: Duration,
 }
 
 /// The number of threads at which a given number of them are computing.
-pub(crate) struct ThreadDemand {
+pub(super) struct ThreadDemand {
     computing: usize,
     threads: usize,
     /// What the period before called for.
@@ -33,17 +24,18 @@ pub(crate) struct ThreadDemand {
 impl ThreadDemand {
     /// The time that each thread works between two decisions.
     const PERIOD: Duration = Duration::from_millis(10);
-    const MOST_WAITING: usize = 64;
+    pub(super) const MOST_WAITING: usize = 64;
 
-    pub(crate) fn new(computing: usize) -> Self {
+    pub(super) fn new(computing: usize) -> Self {
         Self { computing, threads: computing, wanted: computing, recent: Usage::default() }
     }
 
     /// Takes the work finished since the last call, and returns the number of threads to use.
-    pub(crate) fn update(&mut self, usage: Usage) -> usize {
-        self.recent.add(usage);
+    pub(super) fn update(&mut self, usage: Usage) -> usize {
+        self.recent.wall += usage.wall;
+        self.recent.blocked += usage.blocked;
         if self.recent.wall.div_duration_f64(Self::PERIOD) >= self.threads as f64 {
-            let Usage { wall, blocked, .. } = std::mem::take(&mut self.recent);
+            let Usage { wall, blocked } = std::mem::take(&mut self.recent);
             let share = 1.0 - blocked.div_duration_f64(wall);
             // Threads that wait hold no core, so they may outnumber the cores.
             let factor = if share < 0.8 { 1.25 / share } else { 1.0 };
@@ -58,22 +50,22 @@ impl ThreadDemand {
 }
 
 /// Measures one job on the thread that runs it.
-pub(crate) struct Stopwatch {
+pub(super) struct Stopwatch {
     started: Instant,
     detail: Option<(ThreadTime, Option<Switches>)>,
 }
 
 impl Stopwatch {
     /// Without `in_detail`, which costs system calls, all the time counts as computing.
-    pub(crate) fn start(in_detail: bool) -> Self {
+    pub(super) fn start(in_detail: bool) -> Self {
         let cpu = in_detail.then(ThreadTime::try_now).and_then(Result::ok);
         Self { detail: cpu.map(|cpu| (cpu, switches())), started: Instant::now() }
     }
 
-    pub(crate) fn stop(self, elements: u64) -> Usage {
+    pub(super) fn stop(self) -> Usage {
         let wall = self.started.elapsed();
         let Some((cpu, before)) = self.detail else {
-            return Usage { elements, wall, blocked: Duration::ZERO };
+            return Usage { wall, blocked: Duration::ZERO };
         };
         let cpu = cpu.try_elapsed().unwrap_or(wall);
         let away = wall.saturating_sub(cpu);
@@ -84,7 +76,7 @@ impl Stopwatch {
                 after.voluntary > before.voluntary && after.forced == before.forced
             });
         let blocked = if has_waited { away } else { Duration::ZERO };
-        Usage { elements, wall, blocked }
+        Usage { wall, blocked }
     }
 }
 
@@ -121,10 +113,10 @@ mod tests {
         let wall = Duration::from_secs(1);
         for (waiting, threads) in [(0.1, 2), (0.75, 2), (0.75, 10), (1.0, 10), (1.0, 64), (0.0, 2)]
         {
-            let usage = Usage { wall, blocked: wall.mul_f64(waiting), ..Usage::default() };
+            let usage = Usage { wall, blocked: wall.mul_f64(waiting) };
             assert_eq!(demand.update(usage), threads, "{waiting}");
         }
-        let asleep = Usage { wall: 2 * wall, blocked: 2 * wall, ..Usage::default() };
+        let asleep = Usage { wall: 2 * wall, blocked: 2 * wall };
         assert_eq!(ThreadDemand::new(128).update(asleep), 128);
     }
 }

@@ -80,9 +80,10 @@ pub(crate) struct Node {
     pub(crate) one_pass: bool,
     /// Whether each epoch has another order.
     pub(crate) reshuffles: bool,
-    /// Whether any element can be an error.
+    /// Whether any item can be an error, and whether any that has not been skipped.
     pub(crate) fallible: bool,
-    /// Whether a first poll starts work that then goes on by itself.
+    pub(crate) shows_errors: bool,
+    /// Whether it starts work that then goes on by itself.
     pub(crate) background: bool,
     /// Whether a user's stream is read, which makes progress only while it is polled.
     pub(crate) external: bool,
@@ -105,6 +106,7 @@ impl Node {
         self.one_pass |= input.one_pass;
         self.reshuffles |= input.reshuffles;
         self.fallible |= input.fallible;
+        self.shows_errors |= input.shows_errors;
         self.background |= input.background;
         self.external |= input.external;
         self.random_stages = self.random_stages.wrapping_add(input.random_stages);
@@ -137,7 +139,7 @@ impl Node {
     }
 
     pub(crate) fn fallible_if(self, fallible: bool) -> Self {
-        Self { fallible: self.fallible || fallible, ..self }
+        if fallible { Self { fallible, shows_errors: true, ..self } } else { self }
     }
 
     pub(crate) fn unordered_if(self, unordered: bool) -> Self {

@@ -106,6 +106,8 @@ struct Entries {
     may_have_failed: bool,
 }
 
+crate::engine::drops_with_stack!(ResumeLog, entries);
+
 impl ResumeLog {
     pub(crate) fn restore(saved: &Saved) -> Arc<Self> {
         let failures = saved.failure_gaps.iter().scan(0u64, |position, gap| {
@@ -163,7 +165,7 @@ impl ResumeLog {
         let failure_gaps =
             failures.scan(0, |last, &next| Some(next - std::mem::replace(last, next))).collect();
         let opened = beyond.map_or(entries.opened, |mark| mark.next_key);
-        let mut inputs = Vec::new();
+        let mut inputs = Nested::default();
         for (&key, input) in entries.inputs.range(..opened) {
             let used = match base {
                 Some(base) if base.has_finished(key) => continue,
@@ -174,21 +176,12 @@ impl ResumeLog {
                 None => entries.shift(used.start)..entries.shift(used.end),
             };
             if used != ALL || !input.is_forgettable() {
-                inputs.push((key, with_stack(|| input.save_span(used))?));
+                inputs.0.push((key, with_stack(|| input.save_span(used))?));
             }
         }
         let marks = base.into_iter().chain(check).cloned().collect();
         let Entries { offset, digest, layout, .. } = *entries;
-        Ok(Saved {
-            marks,
-            offset,
-            known,
-            failure_gaps,
-            opened,
-            inputs: Nested(inputs),
-            digest,
-            layout,
-        })
+        Ok(Saved { marks, offset, known, failure_gaps, opened, inputs, digest, layout })
     }
 
     pub(crate) fn unordered(stage: &str) -> Error {
@@ -206,10 +199,8 @@ impl ResumeLog {
         entries.marks.drain(..stale);
         let trim = |input: &Self, from| (from > 0).then(|| with_stack(|| input.trim(from)));
         let Some(base) = entries.marks.front() else {
-            return entries
-                .inputs
-                .values()
-                .for_each(|input| _ = trim(input, entries.shift(position)));
+            let from = entries.shift(position);
+            return entries.inputs.values().for_each(|input| _ = trim(input, from));
         };
         let later = entries.inputs.split_off(&base.next_key);
         let mut begun = std::mem::replace(&mut entries.inputs, later);

@@ -67,7 +67,8 @@ impl Marker {
             return Ok(error);
         }
         if made < self.replay_end || position < self.base.input(key).read {
-            return Err(disagreement("an element that was good has failed").with_source(error));
+            let cause = replay::plain(&error);
+            return Err(disagreement("an element that was good has failed").with_source(cause));
         }
         self.log.input(key).add_failure(position);
         Ok(replay::settle(error))

@@ -20,7 +20,7 @@ pub(crate) fn disagreement(what: &str) -> Error {
     ))
 }
 
-/// Wraps an error on its way through the stages. The consumer never sees this.
+/// Wraps an error on its way through the stages. `reveal` takes it off.
 #[derive(Clone, Debug)]
 struct Replayed {
     error: Error,
@@ -60,15 +60,20 @@ pub(super) fn settle(error: Error) -> Error {
 
 /// The error as a user should see it, or `None` if it has been skipped and only holds a place.
 pub(crate) fn reveal(error: Error) -> Option<Error> {
-    match Replayed::of(&error) {
-        Some(replayed) => (!replayed.is_hidden).then(|| replayed.error.clone()),
-        None => Some(error),
-    }
+    Replayed::of(&error).is_none_or(|replayed| !replayed.is_hidden).then(|| plain(&error))
+}
+
+pub(super) fn plain(error: &Error) -> Error {
+    Replayed::of(error).map_or(error, |replayed| &replayed.error).clone()
 }
 
 /// What is left of an error that is skipped: nothing, unless it must keep its place.
 pub(crate) fn skip(error: Error) -> Option<Error> {
-    is_new(&error).then(|| Replayed::change(error, |replayed| replayed.is_hidden = true))
+    is_new(&error).then(|| hide(error))
+}
+
+pub(crate) fn hide(error: Error) -> Error {
+    Replayed::change(error, |replayed| replayed.is_hidden = true)
 }
 
 /// Joins two items that share a position. Of two errors, one that stood there before the

@@ -29,7 +29,7 @@ pub(crate) struct StageContext {
     /// Who wants to know that this pass is nearly over.
     pub(crate) end_signal: Option<EndSignal>,
     /// The name of a random stage downstream that draws the same on every rank.
-    common_draws: Option<&'static str>,
+    unsharded: Option<&'static str>,
     /// The number of stages downstream.
     pub(super) distance: usize,
 }
@@ -47,20 +47,8 @@ impl EndSignal {
 impl StageContext {
     /// The context of a pipeline's last stage, in epoch 0.
     pub(crate) fn root(node: Arc<Node>, log: Arc<ResumeLog>, exec: Executor) -> Self {
-        let (epoch, scope, lane, needs_order, end_signal, common_draws, distance) =
-            Default::default();
-        Self {
-            node,
-            log,
-            exec,
-            epoch,
-            scope,
-            lane,
-            needs_order,
-            end_signal,
-            common_draws,
-            distance,
-        }
+        let (epoch, scope, lane, needs_order, end_signal, unsharded, distance) = Default::default();
+        Self { node, log, exec, epoch, scope, lane, needs_order, end_signal, unsharded, distance }
     }
 
     /// A copy with changes, for opening an input.
@@ -73,7 +61,7 @@ impl StageContext {
     /// Makes this the context of an input that has no log or meter of its own, as in random access.
     pub(crate) fn descend(&mut self, input: &Arc<Node>) {
         if self.node.is_random && self.node.share == 0 && self.lane == 0 {
-            self.common_draws = Some(self.node.name);
+            self.unsharded = Some(self.node.name);
         }
         (self.node, self.distance) = (input.clone(), self.distance + 1);
     }
@@ -125,8 +113,7 @@ impl StageContext {
     /// Warns if `inner`, which this stage reads but the plan cannot see, is one rank's share.
     pub(crate) fn check_hidden_share(&self, inner: &Node) {
         let warnings = &self.exec.meter.counts.warnings;
-        if let Some(random) = self.common_draws.filter(|_| inner.share != 0 && warnings.get() == 0)
-        {
+        if let Some(random) = self.unsharded.filter(|_| inner.share != 0 && warnings.get() == 0) {
             warnings.add(1);
             tracing::warn!(
                 "`{random}` draws the same on every rank, because it cannot see the `shard` inside \

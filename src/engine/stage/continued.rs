@@ -8,7 +8,7 @@ use std::{
 use super::{Input, Opened, Plan};
 use crate::{
     Result,
-    engine::{Cardinality, Items, Meter, Node, ResumeLog, Saved, lock},
+    engine::{Items, Meter, Node, ResumeLog, Saved, lock},
 };
 
 type Live<T> = (Input<T>, Arc<ResumeLog>, Arc<Meter>);
@@ -24,12 +24,8 @@ pub(crate) struct Begun<T> {
 
 pub(crate) fn continued<T: Send + 'static>(input: Plan<T>, begun: Begun<T>) -> Plan<T> {
     // The count differs between this pass and later ones.
-    let node =
-        Node::new("continue", &[&input.node]).params(format!("from={}", begun.position)).count(
-            |inputs| {
-                if inputs[0] == Cardinality::Infinite { inputs[0] } else { Cardinality::Unknown }
-            },
-        );
+    let node = Node::new("continue", &[&input.node]).params(format!("from={}", begun.position));
+    let node = node.count(|inputs| inputs[0].map(|_| None));
     Plan::new(node, move |stage, start| {
         let mut input = if stage.epoch == begun.epoch {
             let live = lock(&begun.live).take_if(|_| start == 0);
@@ -40,9 +36,8 @@ pub(crate) fn continued<T: Send + 'static>(input: Plan<T>, begun: Begun<T>) -> P
                 }
                 _ => {
                     stage.log.adopt(ResumeLog::restore(&begun.saved.clone()?), begun.position);
-                    stage
-                        .with(|stage| (stage.scope, stage.lane) = (0, 0))
-                        .input(&input, begun.position + start)
+                    let outermost = stage.with(|stage| (stage.scope, stage.lane) = (0, 0));
+                    outermost.input(&input, begun.position + start)
                 }
             }
         } else {

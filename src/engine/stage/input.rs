@@ -13,7 +13,9 @@ use super::{
 };
 use crate::{
     Error, Result,
-    engine::{Clock, Flow, Items, Meter, Polled, ResumeLog, Run, disagreement, replay, with_stack},
+    engine::{
+        Clock, Flow, Items, Meter, Node, Polled, ResumeLog, Run, disagreement, replay, with_stack,
+    },
 };
 
 /// Every this many stages, a poll makes sure of its stack.
@@ -28,12 +30,14 @@ pub(crate) struct Input<T> {
     start: u64,
     /// Positions below this were read before a checkpoint, and must fail as they did then.
     replay_end: u64,
-    fallible: bool,
+    node: Arc<Node>,
     checks_stack: bool,
     log: Arc<ResumeLog>,
     meter: Arc<Meter>,
     clock: Clock,
 }
+
+crate::engine::drops_with_stack!(Input<T>, stage);
 
 impl<T> Input<T> {
     /// Opens the stage whose own context `stage` is. A failure is reported by the first poll.
@@ -48,7 +52,7 @@ impl<T> Input<T> {
             position: 0,
             start,
             replay_end: stage.log.open(&stage.node),
-            fallible: stage.node.fallible,
+            node: stage.node.clone(),
             checks_stack: stage.distance % STACK_CHECKS == STACK_CHECKS - 1,
             log: stage.log.clone(),
             meter: stage.exec.meter.clone(),
@@ -105,11 +109,14 @@ impl<T> Input<T> {
             };
             let name = self.meter.name;
             debug_assert!(out.len() - base <= wanted, "{name} overfilled");
-            debug_assert!(self.fallible || out[base..].iter().all(Result::is_ok), "{name} failed");
+            debug_assert!(
+                self.node.fallible || out[base..].iter().all(Result::is_ok),
+                "{name} failed"
+            );
 
             if surplus == 0
                 && (self.position < self.replay_end
-                    || (self.fallible && out[base..].iter().any(Result::is_err)))
+                    || (self.node.fallible && out[base..].iter().any(Result::is_err)))
                 && let Err(fatal) =
                     replay::review(&self.log, self.position, (out, base), |e| self.claim(e))
             {
@@ -188,6 +195,10 @@ impl<T> Input<T> {
     fn claim(&self, error: Error) -> Error {
         if error.is_claimed() {
             return error;
+        }
+        if !self.node.shows_errors && error.kind().is_skippable() {
+            // A replay repeats a failure that had been skipped upstream.
+            return replay::hide(error);
         }
         self.meter.counts.errors.add(1);
         error.with_stage(self.meter.name)

@@ -36,6 +36,15 @@ pub(crate) trait Machine<T>: Send + 'static {
         false
     }
 
+    /// Called while the input keeps the stage waiting.
+    fn poll_idle(
+        &mut self,
+        _cx: &mut Context<'_>,
+        _out: &mut Items<Self::Out>,
+    ) -> Poll<Result<()>> {
+        Poll::Pending
+    }
+
     /// Called at the end of the input, which had `len` items, and again while it returns `More`.
     fn finish(&mut self, _len: u64, _out: &mut Items<Self::Out>) -> Flow {
         Flow::End
@@ -127,7 +136,10 @@ impl<T, M: Machine<T>> Driver<T, M> {
         let room = usize::try_from(stop.saturating_sub(first).max(1)).unwrap_or(usize::MAX);
         let count = match self.machine.demand(max).min(room).min(1 << 16) {
             0 => 0,
-            demand => ready!(self.input.poll_fill(cx, &mut self.taken, demand))?,
+            demand => match self.input.poll_fill(cx, &mut self.taken, demand)? {
+                Poll::Ready(count) => count,
+                Poll::Pending => return self.machine.poll_idle(cx, out).map_ok(|()| Flow::More),
+            },
         };
         if count == 0 {
             if refeeding || check.is_some() {

@@ -7,11 +7,11 @@ use futures::{FutureExt, future::BoxFuture};
 use super::StageContext;
 use crate::{
     Error, Result,
-    engine::{Node, Rows, Run},
+    engine::{Node, Rows, Run, disagreement},
 };
 
 /// The most stages that an element may pass through. Dropping them takes a little stack for each.
-pub(super) const MOST_DEPTH: usize = 1024;
+pub(super) const MOST_DEPTH: usize = 2048;
 
 pub(super) fn too_deep() -> Error {
     Error::invalid(format!(
@@ -91,7 +91,12 @@ impl<T: 'static> Plan<T> {
         let open = move |stage: &StageContext, start| {
             let read_rows = in_order.clone();
             Ok(Opened::after_loading(stage, move |stage, whole| {
-                whole.and_then(|()| stage.open_rows(&*read_rows, start))
+                // The error of a damaged header takes the first row's position, and leaves a mark.
+                if start > 0 && whole.is_err() != stage.log.has_marks() {
+                    return Err(disagreement("a file has been mended or damaged"));
+                }
+                whole.inspect_err(|_| drop(stage.marker(start)))?;
+                stage.open_rows(&*read_rows, start)
             }))
         };
         Self::new(node, open).with_rows(Some(read_rows))
@@ -115,12 +120,7 @@ impl<T: 'static> Plan<T> {
 
 impl<T> Clone for Plan<T> {
     fn clone(&self) -> Self {
-        let Self { node, open, read_rows, parts } = self;
-        Self {
-            node: node.clone(),
-            open: open.clone(),
-            read_rows: read_rows.clone(),
-            parts: parts.clone(),
-        }
+        let (read_rows, parts) = (self.read_rows.clone(), self.parts.clone());
+        Self { node: self.node.clone(), open: self.open.clone(), read_rows, parts }
     }
 }

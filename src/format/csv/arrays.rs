@@ -78,7 +78,7 @@ fn is_alike(a: &Row, b: &Row) -> bool {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Destination {
+enum Target {
     Skip,
     Feature(usize),
     Label,
@@ -87,7 +87,7 @@ enum Destination {
 /// Where each field goes, for the rows of one file.
 struct Plan<X> {
     /// Ends at the last field that is needed.
-    destinations: Vec<Destination>,
+    targets: Vec<Target>,
     /// One for each feature.
     defaults: Vec<Option<X>>,
     mark: Option<u8>,
@@ -96,19 +96,17 @@ struct Plan<X> {
 impl<X: Value> Plan<X> {
     fn new<Y>(columns: &Columns<X>, label: Option<&Label<Y>>, row: &Row) -> Result<Self> {
         let (header, width) = (row.header(), row.width as usize);
-        let mut destinations = vec![Destination::Skip; width];
+        let mut targets = vec![Target::Skip; width];
         if let Some(label) = label {
-            destinations[header.find(&label.column, width)?] = Destination::Label;
+            targets[header.find(&label.column, width)?] = Target::Label;
         }
         let positions = match &columns.choice {
             Choice::These(chosen) => {
                 chosen.iter().map(|c| header.find(c, width)).collect::<Result<_>>()?
             }
             Choice::Except(left_out, seen) => {
-                let mut wanted: Vec<_> = destinations
-                    .iter()
-                    .map(|&destination| destination == Destination::Skip)
-                    .collect();
+                let mut wanted: Vec<_> =
+                    targets.iter().map(|&target| target == Target::Skip).collect();
                 for column in left_out {
                     wanted[header.find(column, width)?] = false;
                 }
@@ -118,31 +116,27 @@ impl<X: Value> Plan<X> {
             }
         };
         for (index, &position) in positions.iter().enumerate() {
-            let role =
-                match std::mem::replace(&mut destinations[position], Destination::Feature(index)) {
-                    Destination::Skip => continue,
-                    Destination::Feature(_) => "chosen twice",
-                    Destination::Label => "both the label and a feature",
-                };
+            let role = match std::mem::replace(&mut targets[position], Target::Feature(index)) {
+                Target::Skip => continue,
+                Target::Feature(_) => "chosen twice",
+                Target::Label => "both the label and a feature",
+            };
             let column = header.describe(position);
             return Err(Error::invalid(format!("{column} is {role}; choose each column once")));
         }
         let mut defaults = vec![columns.default; positions.len()];
         for (column, value) in &columns.defaults {
-            let Destination::Feature(index) = destinations[header.find(column, width)?] else {
+            let Target::Feature(index) = targets[header.find(column, width)?] else {
                 return Err(Error::invalid(format!(
                     "column {column} has a default, but is not one of the features"
                 )));
             };
             defaults[index] = Some(*value);
         }
-        destinations.truncate(
-            destinations
-                .iter()
-                .rposition(|&destination| destination != Destination::Skip)
-                .map_or(0, |last| last + 1),
+        targets.truncate(
+            targets.iter().rposition(|&target| target != Target::Skip).map_or(0, |last| last + 1),
         );
-        Ok(Self { destinations, defaults, mark: header.notation.plain_mark() })
+        Ok(Self { targets, defaults, mark: header.notation.plain_mark() })
     }
 
     #[inline]
@@ -156,9 +150,9 @@ impl<X: Value> Plan<X> {
         let (mut rest, separator) = (row.bytes(), row.separator);
         // A mark that is also the separator would run two fields together.
         let mark = self.mark.filter(|&mark| mark != separator && !is_in_numbers(separator));
-        for (position, destination) in self.destinations.iter().enumerate() {
-            let len = match (*destination, label) {
-                (Destination::Feature(index), _) => {
+        for (position, target) in self.targets.iter().enumerate() {
+            let len = match (*target, label) {
+                (Target::Feature(index), _) => {
                     let (value, len) = match plain(rest, mark, separator) {
                         Some(found) => found,
                         None => other(row, position, rest, self.defaults[index], FEATURE_DEFAULT)?,
@@ -166,7 +160,7 @@ impl<X: Value> Plan<X> {
                     out[index] = value;
                     len
                 }
-                (Destination::Label, Some(label)) => {
+                (Target::Label, Some(label)) => {
                     let (value, len) = match &label.classes {
                         Some(classes) => class(row, position, rest, classes, label.default)?,
                         None => match plain(rest, mark, separator) {

@@ -35,11 +35,7 @@ pub struct Reader {
     pub(super) line_layout: OnceLock<Arc<Layout>>,
 }
 
-impl Default for Reader {
-    fn default() -> Self {
-        Self::new()
-    }
-}
+default_is_new!(Reader);
 
 #[track_caller]
 fn ascii(what: &str, c: char) -> u8 {

@@ -164,6 +164,14 @@ macro_rules! values {
     )*};
 }
 
+macro_rules! forward {
+    ($($method:ident($($name:ident: $type:ty),*) => $target:ident($($argument:expr)?);)*) => {$(
+        fn $method<V: Visitor<'a>>(self, $($name: $type,)* visitor: V) -> Result<V::Value, Fault> {
+            self.$target($($argument,)? visitor)
+        }
+    )*};
+}
+
 impl<'a> Deserializer<'a> for &mut Cells<'a> {
     type Error = Fault;
 
@@ -172,6 +180,18 @@ impl<'a> Deserializer<'a> for &mut Cells<'a> {
         deserialize_i8 visit_i8 deserialize_i16 visit_i16 deserialize_i32 visit_i32
         deserialize_i64 visit_i64 deserialize_u8 visit_u8 deserialize_u16 visit_u16
         deserialize_u32 visit_u32 deserialize_u64 visit_u64
+    }
+
+    forward! {
+        deserialize_string() => deserialize_str();
+        deserialize_char() => deserialize_str();
+        deserialize_identifier() => deserialize_str();
+        deserialize_byte_buf() => deserialize_bytes();
+        deserialize_unit_struct(_name: &str) => deserialize_unit();
+        deserialize_seq() => sequence(None);
+        deserialize_tuple(len: usize) => sequence(Some(len));
+        deserialize_tuple_struct(_name: &str, len: usize) => sequence(Some(len));
+        deserialize_map() => map(&[]);
     }
 
     fn deserialize_i128<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Fault> {
@@ -215,24 +235,8 @@ impl<'a> Deserializer<'a> for &mut Cells<'a> {
         visitor.visit_borrowed_str(self.take()?)
     }
 
-    fn deserialize_string<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Fault> {
-        self.deserialize_str(visitor)
-    }
-
-    fn deserialize_char<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Fault> {
-        self.deserialize_str(visitor)
-    }
-
-    fn deserialize_identifier<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Fault> {
-        self.deserialize_str(visitor)
-    }
-
     fn deserialize_bytes<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Fault> {
         visitor.visit_borrowed_bytes(self.take()?.as_bytes())
-    }
-
-    fn deserialize_byte_buf<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Fault> {
-        self.deserialize_bytes(visitor)
     }
 
     fn deserialize_option<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Fault> {
@@ -250,14 +254,6 @@ impl<'a> Deserializer<'a> for &mut Cells<'a> {
         visitor.visit_unit()
     }
 
-    fn deserialize_unit_struct<V: Visitor<'a>>(
-        self,
-        _: &str,
-        visitor: V,
-    ) -> Result<V::Value, Fault> {
-        self.deserialize_unit(visitor)
-    }
-
     fn deserialize_ignored_any<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Fault> {
         self.keyed |= self.top;
         self.deserialize_unit(visitor)
@@ -269,27 +265,6 @@ impl<'a> Deserializer<'a> for &mut Cells<'a> {
         visitor: V,
     ) -> Result<V::Value, Fault> {
         visitor.visit_newtype_struct(self)
-    }
-
-    fn deserialize_seq<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Fault> {
-        self.sequence(None, visitor)
-    }
-
-    fn deserialize_tuple<V: Visitor<'a>>(self, len: usize, visitor: V) -> Result<V::Value, Fault> {
-        self.sequence(Some(len), visitor)
-    }
-
-    fn deserialize_tuple_struct<V: Visitor<'a>>(
-        self,
-        _: &str,
-        len: usize,
-        visitor: V,
-    ) -> Result<V::Value, Fault> {
-        self.sequence(Some(len), visitor)
-    }
-
-    fn deserialize_map<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Fault> {
-        self.map(&[], visitor)
     }
 
     fn deserialize_struct<V: Visitor<'a>>(

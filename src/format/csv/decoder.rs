@@ -44,14 +44,8 @@ impl<F> CsvDecoder<F> {
     pub(super) fn new(settings: &Reader, file: &str, convert: F) -> Self {
         let lines = Lines::new(settings.lines.clone(), "max_row_bytes", Some(true));
         let framer = Framer { settings: settings.clone(), lines, split: Split::default() };
-        Self {
-            framer,
-            file: file.to_owned(),
-            sniffed: None,
-            layout: None,
-            grouper: Grouper::default(),
-            convert,
-        }
+        let (file, grouper) = (file.to_owned(), Grouper::default());
+        Self { framer, file, sniffed: None, layout: None, grouper, convert }
     }
 
     /// Reads up to the first row of data. Returns the bytes used, and sets `layout` once it is there.
@@ -144,13 +138,9 @@ impl Framer {
             if let Some(fault) = first.fault {
                 return Err(Error::damaged(format!("in the header, {fault}")).with_line(line));
             }
-            check_limits(
-                split.fields(),
-                split.count,
-                settings.max_field_bytes,
-                settings.max_columns,
-            )
-            .map_err(|error| error.with_line(line))?;
+            let limits = [settings.max_field_bytes, settings.max_columns];
+            check_limits(split.fields(), split.count, limits)
+                .map_err(|error| error.with_line(line))?;
             let written = split.fields().map(|name| name.trim().to_owned());
             names.get_or_insert_with(|| written.collect());
             self.lines.number += split.lines;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Columns, CsvDecoder, Reader, Row, Value};
-use crate::format::text::{compare_blocks, fuzz_encoding};
+use crate::format::{reader::compare_blocks, text::fuzz_encoding};
 
 /// Runs the parsers on any bytes, of which the first three choose the settings. Not part of the API.
 pub fn fuzz(input: &[u8]) {

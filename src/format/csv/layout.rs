@@ -90,12 +90,8 @@ impl Layout {
             bytes = self.without_spare(bytes, separator, count, width)?;
         }
         if bytes.len() > self.max_field_bytes || width > self.max_columns {
-            check_limits(
-                Fields::new(bytes, separator),
-                width,
-                self.max_field_bytes,
-                self.max_columns,
-            )?;
+            let limits = [self.max_field_bytes, self.max_columns];
+            check_limits(Fields::new(bytes, separator), width, limits)?;
         }
         if let Some(names @ [first, _, ..]) = self.header.names.as_deref()
             && bytes.first() == first.as_bytes().first()
@@ -148,12 +144,8 @@ impl Layout {
 }
 
 #[cold]
-pub(super) fn check_limits(
-    mut fields: Fields<'_>,
-    count: usize,
-    max_field_bytes: usize,
-    max_columns: usize,
-) -> Result<()> {
+pub(super) fn check_limits(mut fields: Fields<'_>, count: usize, limits: [usize; 2]) -> Result<()> {
+    let [max_field_bytes, max_columns] = limits;
     if count > max_columns {
         return Err(Error::damaged(format!(
             "the row has {count} fields, and the limit is {max_columns}; if that is as it should \

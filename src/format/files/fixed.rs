@@ -5,7 +5,7 @@ use bytes::Bytes;
 use super::suggest_raw;
 use crate::{
     Error, Result,
-    format::reader::{ByteWindow, Decoder, RUN, Sink},
+    format::reader::{ByteWindow, Decoder, Sink},
 };
 
 /// Whole records between a header and a footer.
@@ -39,12 +39,12 @@ impl Decoder for Fixed {
         let total = offset + bytes.len() as u64;
         let mut used = self.header.saturating_sub(offset).min(bytes.len() as u64) as usize;
         let body = &bytes[used..bytes.len().saturating_sub(self.footer).max(used)];
-        let mut records = body.chunks_exact(self.size).peekable();
-        while !out.is_full() && records.peek().is_some() {
-            let mut run = [&[][..]; RUN];
-            let count = run.iter_mut().zip(&mut records).map(|(slot, r)| *slot = r).count();
-            out.push_copies(&run[..count]);
-            used += count * self.size;
+        let mut records = body.chunks_exact(self.size);
+        while !out.is_full()
+            && let Some(record) = records.next()
+        {
+            out.push_copy(record);
+            used += self.size;
         }
         if used > 0 || !last || self.ended {
             return Ok(used);
@@ -79,8 +79,7 @@ impl Decoder for Pieces {
         if len == 0 || (len < self.size && !window.last) {
             return Ok(0);
         }
-        let piece = out.copy(&window.bytes[..len]);
-        out.push(piece);
+        out.push_copy(&window.bytes[..len]);
         Ok(len)
     }
 

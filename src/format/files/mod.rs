@@ -149,11 +149,7 @@ pub struct Reader {
     footer_bytes: usize,
 }
 
-impl Default for Reader {
-    fn default() -> Self {
-        Self::new()
-    }
-}
+default_is_new!(Reader);
 
 impl Reader {
     /// The default options.
@@ -245,6 +241,7 @@ fn suggest_raw(error: Error) -> Error {
 pub fn fuzz(input: &[u8]) {
     let [sizes, ref file @ ..] = *input else { return };
     let (size, ends) = (usize::from(sizes & 15) + 1, usize::from(sizes >> 4));
-    reader::fuzz(|| Fixed::new(size, ends as u64 / 4, ends % 4, false), file);
-    reader::fuzz(|| whole::Whole { limit: 1 << 16, raw: false }, file);
+    let block = file.len() as u8 % 61;
+    reader::compare_blocks(|| Fixed::new(size, ends as u64 / 4, ends % 4, false), file, block);
+    reader::compare_blocks(|| whole::Whole { limit: 1 << 16, raw: false }, file, block);
 }

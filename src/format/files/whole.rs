@@ -22,11 +22,10 @@ impl Whole {
         let node = node.reading(file.as_files()).count(|_| Cardinality::Exact(1));
         Dataset::from_plan(Plan::new(node, move |stage, start| {
             let (exec, stage, file) = (&stage.exec, stage.clone(), file.clone());
+            let size = file.size().filter(|_| start == 0).unwrap_or(0).min(self.limit as u64);
             let produce = |mut sender: Sender<Bytes>| {
                 // Before the next file is opened, so that it is known not to be short.
-                sender
-                    .hold(file.size().filter(|_| start == 0).unwrap_or(0).min(self.limit as u64)
-                        as usize);
+                sender.hold(size as usize);
                 stage.near_end();
                 async move {
                     if start == 0 {
@@ -68,8 +67,7 @@ impl Decoder for Whole {
         if !window.last || window.bytes.is_empty() {
             return Ok(0);
         }
-        let content = out.copy(window.bytes);
-        out.push(content);
+        out.push_copy(window.bytes);
         Ok(window.bytes.len())
     }
 

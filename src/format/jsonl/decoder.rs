@@ -1,82 +1,38 @@
 //! One JSON value from each line.
 
-use std::marker::PhantomData;
-
 use memchr::memchr2_iter;
 use serde::de::DeserializeOwned;
 
 use super::Reader;
 use crate::{
-    Error, Result,
+    Error,
     format::{
-        reader::{ByteWindow, Decoder, Sink},
-        text::{Lines, excerpt},
+        reader::Decoder,
+        text::{LineDecoder, Lines, TextLine, excerpt},
     },
 };
 
-pub(super) struct JsonDecoder<T> {
-    lines: Lines,
-    max_depth: usize,
-    item: PhantomData<fn() -> T>,
-}
-
-impl<T: DeserializeOwned> JsonDecoder<T> {
-    pub(super) fn new(settings: &Reader) -> Self {
-        let lines = Lines::new(settings.lines.clone(), "max_line_bytes", Some(true));
-        Self { lines, max_depth: settings.max_depth, item: PhantomData }
-    }
-
-    fn parse(&self, text: &str, first: bool, unended: bool) -> Result<T> {
-        if is_deeper(text.as_bytes(), self.max_depth) {
-            return Err(Error::bad_element(format!(
-                "arrays and objects are nested more than {} deep; if that is as it should be, \
-                 raise `Reader::max_depth`",
-                self.max_depth
-            )));
+pub(super) fn decoder<T: DeserializeOwned + Send + 'static>(
+    settings: &Reader,
+) -> impl Decoder<Item = T> + use<T> {
+    let max_depth = settings.max_depth;
+    let parse = move |line: TextLine<'_>| {
+        // Files that were joined have a byte-order mark where each began.
+        let text = line.text.trim_start_matches('\u{FEFF}');
+        if is_deeper(text.as_bytes(), max_depth) {
+            return Some(Err(Error::bad_element(format!(
+                "arrays and objects are nested more than {max_depth} deep; if that is as it should \
+                 be, raise `Reader::max_depth`"
+            ))));
         }
-        let mut parser = serde_json::Deserializer::from_str(text);
-        parser.disable_recursion_limit();
-        let value = T::deserialize(&mut parser).and_then(|value| parser.end().map(|()| value));
-        value.map_err(|error| explain(&error, text, first, unended))
-    }
-}
-
-impl<T: DeserializeOwned + Send + 'static> Decoder for JsonDecoder<T> {
-    type Item = T;
-
-    fn decode(&mut self, window: ByteWindow<'_>, out: &mut Sink<T>) -> Result<usize> {
-        let mut used = self.lines.start(window)?;
-        while self.lines.is_ready() && !out.is_full() {
-            let Some(line) = self.lines.peek(&window.bytes[used..], window.last, 0)? else { break };
-            let (charset, number) = (self.lines.charset, self.lines.number);
-            let text = charset.decode(line.content);
-            // Files that were joined have a byte-order mark where each began.
-            let value = match text.as_deref().map(|text| text.trim_start_matches('\u{FEFF}')) {
-                Some(text) if text.trim_start().is_empty() => None,
-                Some(text) => Some(self.parse(text, out.record() == 0, line.ending.is_empty())),
-                None => Some(Err(charset.refusal(line.content))),
-            };
-            match value {
-                None => {}
-                Some(Ok(value)) => out.push(value),
-                Some(Err(error)) if error.kind() == crate::ErrorKind::BadElement => {
-                    out.push_error(error.with_line(number));
-                }
-                Some(Err(error)) => return Err(error.with_line(number)),
-            }
-            used += line.len;
-            self.lines.number += 1;
-        }
-        Ok(used)
-    }
-
-    fn save(&self) -> Option<Vec<u64>> {
-        self.lines.save()
-    }
-
-    fn restore(&mut self, state: &[u64]) {
-        self.lines.restore(state);
-    }
+        (!text.trim_start().is_empty()).then(|| {
+            let mut parser = serde_json::Deserializer::from_str(text);
+            parser.disable_recursion_limit();
+            let value = T::deserialize(&mut parser).and_then(|value| parser.end().map(|()| value));
+            value.map_err(|error| explain(&error, text, line.is_first, line.is_unended))
+        })
+    };
+    LineDecoder { lines: Lines::new(settings.lines.clone(), "max_line_bytes", Some(true)), parse }
 }
 
 /// Whether arrays and objects are nested beyond `limit`, which protects the parser's stack.

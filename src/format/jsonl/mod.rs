@@ -18,7 +18,7 @@ mod tests;
 
 use serde::de::DeserializeOwned;
 
-use self::decoder::JsonDecoder;
+use self::decoder::decoder;
 use super::{
     reader,
     text::{LineSettings, join_params},
@@ -67,11 +67,7 @@ pub struct Reader {
     max_depth: usize,
 }
 
-impl Default for Reader {
-    fn default() -> Self {
-        Self::new()
-    }
-}
+default_is_new!(Reader);
 
 impl Reader {
     /// The settings of [`read`].
@@ -115,7 +111,7 @@ impl Reader {
     /// As [`read`], with these settings.
     pub fn read<T: DeserializeOwned + Send + 'static>(&self, file: impl Into<File>) -> Dataset<T> {
         let (settings, params) = (self.clone(), join_params(self.lines.params()));
-        reader::read("jsonl", params, file.into(), move || JsonDecoder::<T>::new(&settings))
+        reader::read("jsonl", params, file.into(), move || decoder(&settings))
     }
 }
 
@@ -123,12 +119,12 @@ impl Reader {
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub fn fuzz(input: &[u8]) {
-    use super::text::{compare_blocks, fuzz_encoding};
+    use super::{reader::compare_blocks, text::fuzz_encoding};
 
     let [flags, block, bytes @ ..] = input else { return };
     let mut settings = Reader::new().max_depth(if flags & 4 == 0 { 128 } else { 2 });
     settings.lines.encoding = fuzz_encoding(*flags);
     settings.lines.max_bytes = if flags & 8 == 0 { 1 << 20 } else { 40 };
-    compare_blocks(|| JsonDecoder::<serde_json::Value>::new(&settings), bytes, *block);
-    compare_blocks(|| JsonDecoder::<(u8, Option<String>)>::new(&settings), bytes, *block);
+    compare_blocks(|| decoder::<serde_json::Value>(&settings), bytes, *block);
+    compare_blocks(|| decoder::<(u8, Option<String>)>(&settings), bytes, *block);
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{JsonDecoder, Reader, fuzz};
+use super::{Reader, decoder, fuzz};
 use crate::format::reader::harness;
 
 const FILE: &str =
@@ -10,7 +10,7 @@ const FILE: &str =
 
 #[track_caller]
 fn read(reader: &Reader, file: impl AsRef<[u8]>) -> Vec<Value> {
-    let items = harness::check(|| JsonDecoder::<Value>::new(reader), file.as_ref());
+    let items = harness::check(|| decoder::<Value>(reader), file.as_ref());
     let show = |e: crate::Error| json!(format!("{:?} at {}", e.kind(), e.line().unwrap_or(0)));
     items.into_iter().map(|item| item.unwrap_or_else(show)).collect()
 }
@@ -40,7 +40,7 @@ fn brackets_in_strings_are_not_nesting() {
 
 #[test]
 fn cut_and_corrupt_files() {
-    harness::mangle(|| JsonDecoder::<Value>::new(&Reader::new()), FILE.as_bytes(), 1);
+    harness::mangle(|| decoder::<Value>(&Reader::new()), FILE.as_bytes(), 1);
     for flags in 0..16 {
         for end in 0..FILE.len() {
             fuzz(&[&[flags, 2], &FILE.as_bytes()[..end]].concat());

@@ -47,11 +47,7 @@ pub struct Reader {
     max_row_bytes: usize,
 }
 
-impl Default for Reader {
-    fn default() -> Self {
-        Self::new()
-    }
-}
+default_is_new!(Reader);
 
 impl Reader {
     /// The default options.
@@ -80,8 +76,9 @@ impl Reader {
 #[cfg(fuzzing)]
 #[doc(hidden)]
 pub fn fuzz(input: &[u8]) {
-    use super::reader::fuzz;
-    fuzz(|| decoder::Rows::<ndarray::ArrayD<f32>>::new(1 << 16), input);
-    fuzz(|| decoder::Rows::<ndarray::Array2<u8>>::new(1 << 16), input);
-    fuzz(|| decoder::Rows::<i64>::new(1 << 16), input);
+    use super::reader::compare_blocks;
+    let block = input.len() as u8 % 61;
+    compare_blocks(|| decoder::Rows::<ndarray::ArrayD<f32>>::new(1 << 16), input, block);
+    compare_blocks(|| decoder::Rows::<ndarray::Array2<u8>>::new(1 << 16), input, block);
+    compare_blocks(|| decoder::Rows::<i64>::new(1 << 16), input, block);
 }

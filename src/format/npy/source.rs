@@ -17,12 +17,7 @@ use crate::{
 };
 
 pub(super) fn dataset<R: Row>(file: File, limit: usize) -> Dataset<R> {
-    let source = Arc::new(Source::<R> {
-        file: file.clone(),
-        limit,
-        head: SharedLoad::default(),
-        row: PhantomData,
-    });
+    let source = Arc::new(Source::<R> { file: file.clone(), limit, head: SharedLoad::default() });
     let counted = source.clone();
     let node = Node::new("npy", &[]).reading(source.clone()).count(move |_| {
         counted.head.get().map_or(Cardinality::Unknown, |head| Cardinality::Exact(head.layout.rows))
@@ -35,20 +30,20 @@ pub(super) fn dataset<R: Row>(file: File, limit: usize) -> Dataset<R> {
 struct Source<R> {
     file: File,
     limit: usize,
-    head: SharedLoad<Head>,
-    row: PhantomData<fn() -> R>,
+    head: SharedLoad<Arc<Head<R>>>,
 }
 
 /// What the start of the file tells.
-#[derive(Clone)]
-struct Head {
+struct Head<R> {
+    file: File,
     layout: Layout,
     compression: Compression,
     size: u64,
+    row: PhantomData<fn() -> R>,
 }
 
 impl<R: Row> Source<R> {
-    async fn read_head(file: File, limit: usize) -> Result<Head> {
+    async fn read_head(file: File, limit: usize) -> Result<Arc<Head<R>>> {
         let size = file.load_size().await?;
         let bytes = file.read_range(0..size.min(MOST_HEADER_BYTES as u64)).await?;
         let compression = Compression::detect(&bytes[..bytes.len().min(HEAD)])?;
@@ -59,28 +54,21 @@ impl<R: Row> Source<R> {
             reader::read("npy", String::new(), file.clone(), make).try_next().await?
         };
         let layout = layout.ok_or_else(|| Error::damaged("the file has no header"))?;
-        Ok(Head { layout, compression, size })
+        Ok(Arc::new(Head { file, layout, compression, size, row: PhantomData }))
     }
 
-    fn store(&self) -> Result<Arc<Stored<R>>> {
-        let error = match self.head.get() {
-            None => Error::invalid("the header has not been loaded"),
-            Some(Head { compression: Compression::None, layout, size })
-                if *size == layout.end() =>
-            {
-                let (file, layout) = (self.file.clone(), layout.clone());
-                return Ok(Arc::new(Stored { file, layout, row: PhantomData }));
-            }
-            // No row is to blame, so this is not an error that could be skipped.
-            Some(Head { compression: Compression::None, layout, size }) => {
-                Error::invalid(layout.misfit(*size).to_string())
-            }
-            Some(Head { compression, .. }) => Error::invalid(format!(
+    fn store(&self) -> Result<Arc<Head<R>>> {
+        let head = self.head.get().ok_or_else(|| Error::invalid("the header is not loaded"))?;
+        let refusal = match head.compression {
+            Compression::None if head.size == head.layout.end() => return Ok(head.clone()),
+            Compression::None => head.layout.misfit(head.size).to_string(),
+            other => format!(
                 "a {} file has no random access: decompress it, or use `shuffle`",
-                compression.name()
-            )),
+                other.name()
+            ),
         };
-        Err(error.with_file(self.file.path()))
+        // No row is to blame, so this is not an error that could be skipped.
+        Err(Error::invalid(refusal).with_file(self.file.path()))
     }
 }
 
@@ -117,13 +105,7 @@ impl<R: Row> Decoder for HeaderOnly<R> {
     }
 }
 
-struct Stored<R> {
-    file: File,
-    layout: Layout,
-    row: PhantomData<fn() -> R>,
-}
-
-impl<R: Row> RowStore for Stored<R> {
+impl<R: Row> RowStore for Head<R> {
     type Row = R;
 
     fn file(&self, _: usize) -> &File {

@@ -86,11 +86,7 @@ pub struct Reader {
     max_row_group_bytes: u64,
 }
 
-impl Default for Reader {
-    fn default() -> Self {
-        Self::new()
-    }
-}
+default_is_new!(Reader);
 
 impl Reader {
     /// The options that [`read`] and [`read_as`] use.
@@ -140,14 +136,12 @@ impl Reader {
 
     /// As [`read`], with these options.
     pub fn read(&self, file: impl Into<File>) -> Dataset<Table> {
+        let table_rows = Some(self.batch_size);
         let recipe = Recipe {
             file: file.into(),
             choice: self.columns.clone().map_or(Choice::All, Choice::Named),
             limit: self.max_row_group_bytes,
-            shape: Shape {
-                table_rows: Some(self.batch_size),
-                emit: |table, out| out.push(Ok(table)),
-            },
+            shape: Shape { table_rows, emit: |table, out| out.push(Ok(table)) },
         };
         let params = format!("columns={}, batch_size={}", self.chosen(), self.batch_size);
         scan::dataset("parquet::read", params, recipe)

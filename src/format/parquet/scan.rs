@@ -41,11 +41,7 @@ pub(super) fn dataset<T: Send + 'static>(
     }))
 }
 
-mark_state!(
-    struct Progress {
-        file_size: Option<u64>,
-    }
-);
+mark_state! { struct Progress { file_size: Option<u64> } }
 
 struct Scan<T> {
     recipe: Arc<Recipe<T>>,

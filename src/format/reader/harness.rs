@@ -58,7 +58,7 @@ fn check_resumes<D: Decoder<Item: Debug>>(
 ) {
     let file = Bytes::copy_from_slice(file);
     let (mut pump, mut restarts) = (Pump::new(make(), "input".into()), Vec::new());
-    pump.limit_items(1);
+    pump.sink.room = 1;
     pump.drain(file.clone(), block, |step| restarts.extend(step.restart));
     for restart in restarts.iter().step_by(restarts.len() / 200 + 1) {
         let mut pump = Pump::new(make(), "input".into());

@@ -13,7 +13,6 @@ pub(crate) mod harness;
 mod inflater;
 mod pump;
 mod ranged;
-mod recycler;
 mod stream;
 #[cfg(test)]
 mod tests;
@@ -21,12 +20,10 @@ mod unpacker;
 
 pub use self::compression::Compression;
 #[cfg(any(test, fuzzing))]
-pub(crate) use self::pump::decode_all;
-#[cfg(fuzzing)]
-pub(crate) use self::pump::fuzz;
+pub(crate) use self::pump::{compare_blocks, decode_all};
 pub(crate) use self::{
     compression::HEAD,
-    decoder::{ByteWindow, Decoder, RUN, Sink},
+    decoder::{ByteWindow, Decoder, Sink},
     pump::decode_bytes,
     ranged::{RowStore, Span, read_rows},
     stream::{plan, read},

@@ -7,7 +7,6 @@ use bytes::Bytes;
 use super::{
     ByteWindow, Decoder, Sink,
     buffer::Buffer,
-    recycler::Recycler,
     unpacker::{Piece, Unpacker},
 };
 use crate::{Error, Result, engine::Items};
@@ -45,7 +44,7 @@ pub(super) struct Pump<D: Decoder> {
     decoder: D,
     unpacker: Unpacker,
     buffer: Buffer,
-    sink: Sink<D::Item>,
+    pub(super) sink: Sink<D::Item>,
     /// Where the window starts in the content.
     offset: u64,
     /// Where it started when items were last handed over.
@@ -70,10 +69,6 @@ impl<D: Decoder> Pump<D> {
         }
     }
 
-    pub(super) fn recycler(&mut self) -> &mut Recycler {
-        &mut self.sink.recycler
-    }
-
     /// Whether the decoder must see the start of the file before it can `jump`.
     pub(super) fn needs_header(&self) -> bool {
         self.decoder.save().is_none()
@@ -90,11 +85,6 @@ impl<D: Decoder> Pump<D> {
     /// Takes the next block, or `None` at the end of the file.
     pub(super) fn feed(&mut self, block: Option<Bytes>) {
         self.unpacker.feed(block);
-    }
-
-    #[cfg(test)]
-    pub(super) fn limit_items(&mut self, items: usize) {
-        self.sink.room = items;
     }
 
     /// Decodes at most one more piece of `size` bytes. Damage is the last item of the last step.
@@ -179,12 +169,15 @@ pub(crate) fn decode_all<D: Decoder>(decoder: D, file: &[u8], block: usize) -> I
     items
 }
 
-/// Panics if what a decoder makes of `file` depends on the size of its blocks.
-#[cfg(fuzzing)]
-pub(crate) fn fuzz<D: Decoder<Item: std::fmt::Debug>>(make: impl Fn() -> D, file: &[u8]) {
-    let [whole, parts] =
-        [usize::MAX, file.len() % 61 + 1].map(|size| decode_all(make(), file, size));
+/// Decodes `file` whole and in blocks of `block + 1` bytes, and panics if the results differ.
+#[cfg(any(test, fuzzing))]
+pub(crate) fn compare_blocks<D>(make: impl Fn() -> D, file: &[u8], block: u8) -> Items<D::Item>
+where
+    D: Decoder<Item: std::fmt::Debug>,
+{
+    let [whole, parts] = [usize::MAX, usize::from(block) + 1].map(|n| decode_all(make(), file, n));
     assert_eq!(format!("{parts:?}"), format!("{whole:?}"));
+    whole
 }
 
 impl<D: Decoder> Pump<D> {

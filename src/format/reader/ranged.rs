@@ -94,10 +94,9 @@ impl Lot {
         {
             let Span { file, bytes } = store.locate(row);
             let ranges = lot.ranges.entry(file).or_default();
-            match ranges
-                .last()
-                .filter(|last| (last.start..last.end + LOCAL_GAP).contains(&bytes.start))
-            {
+            let is_near =
+                |last: &&Range<u64>| (last.start..last.end + LOCAL_GAP).contains(&bytes.start);
+            match ranges.last().filter(is_near) {
                 Some(last) => lot.bytes += bytes.start.saturating_sub(last.end),
                 None => requests += usize::from(!store.file(file).is_local()),
             }

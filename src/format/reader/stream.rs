@@ -1,19 +1,14 @@
 //! Makes a dataset of a decoder and a file.
 
-use std::sync::Arc;
-
 use bytes::{Bytes, BytesMut};
 
 use super::{
     Decoder,
     pump::{Pump, Restart, Step, Then},
-    recycler::Recyclers,
 };
 use crate::{
     Dataset, Result,
-    engine::{
-        Executor, Mark, Marker, Node, Opened, Plan, Sender, disagreement, mark_state, read_ahead,
-    },
+    engine::{Mark, Marker, Node, Opened, Plan, Sender, disagreement, mark_state, read_ahead},
     storage::{Blocks, File},
 };
 
@@ -42,13 +37,11 @@ pub(crate) fn plan<D: Decoder>(
         let pump = Pump::new(make(), file.path().into());
         let blocks =
             exec.enter(|| Blocks::open(stage, &file, if pump.needs_header() { 0 } else { offset }));
-        let (file, spare, recyclers, exec) =
-            (file.clone(), Bytes::new(), exec.shared(), exec.clone());
+        let (file, spare) = (file.clone(), Bytes::new());
         let produce = |sender| {
-            Producer { file, pump, blocks, spare, saved_size, sender, marker, recyclers, exec }
-                .run(restart)
+            Producer { file, pump, blocks, spare, saved_size, sender, marker }.run(restart)
         };
-        Ok(Opened::at(mark.at, read_ahead(&stage.exec, produce)))
+        Ok(Opened::at(mark.at, read_ahead(exec, produce)))
     })
 }
 
@@ -69,8 +62,6 @@ struct Producer<D: Decoder> {
     saved_size: Option<u64>,
     sender: Sender<D::Item>,
     marker: Marker,
-    recyclers: Arc<Recyclers>,
-    exec: Executor,
 }
 
 impl<D: Decoder> Producer<D> {
@@ -86,7 +77,7 @@ impl<D: Decoder> Producer<D> {
             first = None;
         }
         loop {
-            let Step { items, weight, restart, then } = self.step();
+            let Step { items, weight, restart, then } = self.pump.step(self.sender.block_size());
             if !items.is_empty() {
                 for Restart { record, offset, state } in first.take().into_iter().chain(restart) {
                     let file_size = self.file.size().or(Some(0));
@@ -105,7 +96,7 @@ impl<D: Decoder> Producer<D> {
 
     async fn read_header(&mut self) -> Result<()> {
         loop {
-            let step = self.step();
+            let step = self.pump.step(self.sender.block_size());
             match step.then {
                 _ if step.restart.is_some() || !self.pump.needs_header() => return Ok(()),
                 Then::Step => {}
@@ -116,13 +107,6 @@ impl<D: Decoder> Producer<D> {
                 }
             }
         }
-    }
-
-    fn step(&mut self) -> Step<D::Item> {
-        *self.pump.recycler() = self.recyclers.lend();
-        let step = self.pump.step(self.sender.block_size());
-        self.recyclers.take_back(std::mem::take(self.pump.recycler()), self.exec.resources());
-        step
     }
 
     async fn feed(&mut self) -> Result<()> {

@@ -1,40 +1,48 @@
-//! Lines as strings.
+//! The decoder of formats that have a record on each line.
 
-use super::{Lines, Reader};
+use std::borrow::Cow;
+
+use super::Lines;
 use crate::{
-    Result,
+    ErrorKind, Result,
     format::reader::{ByteWindow, Decoder, Sink},
 };
 
-pub(super) struct TextDecoder {
-    lines: Lines,
-    skip_blank: bool,
+pub(crate) struct TextLine<'a> {
+    pub(crate) text: Cow<'a, str>,
+    /// Whether no item has come before it, and whether it lacks a line end.
+    pub(crate) is_first: bool,
+    pub(crate) is_unended: bool,
 }
 
-impl TextDecoder {
-    pub(super) fn new(settings: &Reader) -> Self {
-        let lines = Lines::new(settings.lines.clone(), "max_line_bytes", settings.lone_cr);
-        Self { lines, skip_blank: settings.skip_blank }
-    }
+/// `parse` returns `None` to pass a line over. An error other than a bad element ends the file.
+pub(crate) struct LineDecoder<F> {
+    pub(crate) lines: Lines,
+    pub(crate) parse: F,
 }
 
-impl Decoder for TextDecoder {
-    type Item = String;
+impl<T, F> Decoder for LineDecoder<F>
+where
+    T: Send + 'static,
+    F: Fn(TextLine<'_>) -> Option<Result<T>> + Send + 'static,
+{
+    type Item = T;
 
-    fn decode(&mut self, window: ByteWindow<'_>, out: &mut Sink<String>) -> Result<usize> {
-        let lines = &mut self.lines;
+    fn decode(&mut self, window: ByteWindow<'_>, out: &mut Sink<T>) -> Result<usize> {
+        let Self { lines, parse } = self;
         let mut used = lines.start(window)?;
         while lines.is_ready() && !out.is_full() {
             let Some(line) = lines.peek(&window.bytes[used..], window.last, 0)? else { break };
-            match lines.charset.decode(line.content) {
-                Some(text) if self.skip_blank && text.trim_start().is_empty() => {}
-                Some(text) => {
-                    // Decoding reserves for the worst case, which a shuffle would keep alive.
-                    let mut text = text.into_owned();
-                    text.shrink_to_fit();
-                    out.push(text);
-                }
-                None => out.push_error(lines.charset.refusal(line.content).with_line(lines.number)),
+            let (is_first, is_unended) = (out.record() == 0, line.ending.is_empty());
+            let item = match lines.charset.decode(line.content) {
+                Some(text) => parse(TextLine { text, is_first, is_unended }),
+                None => Some(Err(lines.charset.refusal(line.content))),
+            };
+            match item.transpose().map_err(|error| error.with_line(lines.number)) {
+                Ok(None) => {}
+                Ok(Some(element)) => out.push(element),
+                Err(error) if error.kind() == ErrorKind::BadElement => out.push_error(error),
+                Err(error) => return Err(error),
             }
             used += line.len;
             lines.number += 1;

@@ -138,11 +138,8 @@ impl Lines {
         if before + len > self.settings.max_bytes {
             return Err(self.too_long());
         }
-        Ok(ending.map(|ending| Line {
-            content: &bytes[..len],
-            ending,
-            len: len + ending.len() * unit,
-        }))
+        let content = &bytes[..len];
+        Ok(ending.map(|ending| Line { content, ending, len: len + ending.len() * unit }))
     }
 
     /// The first LF or `other` in `bytes`, and which of them it is.

@@ -12,12 +12,12 @@ mod lines;
 #[cfg(test)]
 mod tests;
 
-use self::decoder::TextDecoder;
 pub(crate) use self::{
     charset::{Charset, excerpt},
+    decoder::{LineDecoder, TextLine},
     lines::{LineSettings, Lines, join_params, param},
 };
-use super::reader;
+use super::reader::{self, Decoder};
 use crate::{Dataset, storage::File};
 
 /// The lines of a file, in order and without their line ends.
@@ -116,24 +116,18 @@ impl Reader {
         params.push(param("cr_ends_line", self.lone_cr));
         params.push(param("skip_blank_lines", self.skip_blank.then_some(true)));
         let settings = self.clone();
-        reader::read("text", join_params(params), file.into(), move || TextDecoder::new(&settings))
+        reader::read("text", join_params(params), file.into(), move || settings.decoder())
     }
-}
 
-/// Decodes `bytes` whole and in blocks, and panics if the results differ.
-#[cfg(any(test, fuzzing))]
-pub(crate) fn compare_blocks<D>(
-    make: impl Fn() -> D,
-    bytes: &[u8],
-    block: u8,
-) -> Vec<crate::Result<D::Item>>
-where
-    D: reader::Decoder<Item: std::fmt::Debug>,
-{
-    let whole = reader::decode_all(make(), bytes, usize::MAX);
-    let parts = reader::decode_all(make(), bytes, usize::from(block) + 1);
-    assert_eq!(format!("{parts:?}"), format!("{whole:?}"));
-    whole
+    fn decoder(&self) -> impl Decoder<Item = String> + use<> {
+        let skip_blank = self.skip_blank;
+        let parse = move |line: TextLine<'_>| {
+            // Decoding reserves for the worst case, which a shuffle would keep alive.
+            let text = line.text.into_owned().into_boxed_str().into_string();
+            (!skip_blank || !text.trim_start().is_empty()).then_some(Ok(text))
+        };
+        LineDecoder { lines: Lines::new(self.lines.clone(), "max_line_bytes", self.lone_cr), parse }
+    }
 }
 
 /// Runs the decoder on any bytes, of which the first two choose the settings. Not part of the API.
@@ -145,7 +139,7 @@ pub fn fuzz(input: &[u8]) {
     settings.lone_cr = [None, None, Some(false), Some(true)][usize::from(flags >> 1 & 3)];
     settings.lines.encoding = fuzz_encoding(flags >> 3);
     settings.lines.max_bytes = if flags & 0x80 == 0 { 1 << 20 } else { 20 };
-    compare_blocks(|| TextDecoder::new(&settings), bytes, *block);
+    reader::compare_blocks(|| settings.decoder(), bytes, *block);
 }
 
 #[cfg(any(test, fuzzing))]

@@ -2,13 +2,13 @@
 
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 
-use super::{Reader, TextDecoder, fuzz};
+use super::{Reader, fuzz};
 use crate::format::reader::{Compression, harness};
 
 /// Each line, or the kind and line number of an error.
 #[track_caller]
 fn read(reader: &Reader, file: impl AsRef<[u8]>) -> Vec<String> {
-    let items = harness::check(|| TextDecoder::new(reader), file.as_ref());
+    let items = harness::check(|| reader.decoder(), file.as_ref());
     let show = |error: crate::Error| format!("{:?} at {}", error.kind(), error.line().unwrap_or(0));
     items.into_iter().map(|item| item.unwrap_or_else(show)).collect()
 }
@@ -91,7 +91,7 @@ fn a_long_first_line_is_reported_before_later_damage_in_any_blocks() {
 fn cut_and_corrupt_files() {
     let text = "\u{FEFF}first line\r\n\r\ncafé 👩\nlast";
     for (seed, file) in (0..).zip([utf16(text, u16::to_le_bytes), text.into()]) {
-        harness::mangle(|| TextDecoder::new(&Reader::new().max_line_bytes(30)), &file, seed);
+        harness::mangle(|| Reader::new().max_line_bytes(30).decoder(), &file, seed);
     }
 }
 

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use super::frame::{self, Frame, HEADER, OVERHEAD};
 use crate::{
     Error, Result,
-    format::reader::{ByteWindow, Decoder, RUN, Sink},
+    format::reader::{ByteWindow, Decoder, Sink},
 };
 
 pub(super) struct Records {
@@ -17,26 +17,23 @@ impl Decoder for Records {
 
     fn decode(&mut self, window: ByteWindow<'_>, out: &mut Sink<Bytes>) -> Result<usize> {
         let mut used = 0;
-        'runs: while !out.is_full() {
-            let mut run = [&[][..]; RUN];
-            for count in 0..RUN {
-                match next(window, used, self.limit) {
-                    Ok(Frame::Whole(record)) => {
-                        run[count] = record;
-                        used += record.len() + OVERHEAD;
+        while !out.is_full() {
+            let (rest, offset) = (&window.bytes[used..], window.offset + used as u64);
+            used += OVERHEAD
+                + match frame::parse(rest, self.limit).map_err(|e| e.with_offset(offset))? {
+                    Frame::Whole(record) => {
+                        out.push_copy(record);
+                        record.len()
                     }
-                    other => {
-                        out.push_copies(&run[..count]);
-                        let Frame::Corrupt(length) = other? else { return Ok(used) };
-                        out.push_error(
-                            frame::bad_data(length).with_offset(window.offset + used as u64),
-                        );
-                        used += length + OVERHEAD;
-                        continue 'runs;
+                    Frame::Corrupt(length) => {
+                        out.push_error(frame::bad_data(length).with_offset(offset));
+                        length
                     }
-                }
-            }
-            out.push_copies(&run);
+                    Frame::Partial(length) if window.last && !rest.is_empty() => {
+                        return Err(cut(rest.len(), length).with_offset(offset));
+                    }
+                    Frame::Partial(_) => break,
+                };
         }
         Ok(used)
     }
@@ -44,18 +41,6 @@ impl Decoder for Records {
     fn is_plain(&self, head: &[u8]) -> bool {
         frame::starts_plain(head)
     }
-}
-
-/// The frame that starts `at` bytes into the window.
-#[inline]
-pub(super) fn next(window: ByteWindow<'_>, at: usize, limit: usize) -> Result<Frame<'_>> {
-    let rest = &window.bytes[at..];
-    let error = match frame::parse(rest, limit) {
-        Ok(Frame::Partial(length)) if window.last && !rest.is_empty() => cut(rest.len(), length),
-        Ok(frame) => return Ok(frame),
-        Err(error) => error,
-    };
-    Err(error.with_offset(window.offset + at as u64))
 }
 
 #[cold]

@@ -95,7 +95,7 @@ impl FileWriter {
     /// Waits for the previous batch. On success the caller must start the next task, or finish.
     async fn idle(&mut self) -> Result<Output> {
         let task = self.output.as_mut().map_err(|error| error.clone())?;
-        task.await.and_then(|output| output).inspect_err(|error| self.output = Err(error.clone()))
+        task.await.flatten().inspect_err(|error| self.output = Err(error.clone()))
     }
 }
 

@@ -10,13 +10,13 @@ use std::ops::Range;
 use bytes::Bytes;
 
 use super::{
-    decoder,
+    decoder::Records,
     frame::{self, OVERHEAD},
 };
 use crate::{
     Error, ErrorKind, Result,
     engine::task,
-    format::reader::{self, ByteWindow, Compression, Decoder, HEAD, Sink},
+    format::reader::{self, Compression, HEAD},
     storage::{File, Upload},
 };
 
@@ -140,41 +140,12 @@ pub(super) async fn build(file: File, limit: usize) -> Result<u64> {
     {
         return Err(compressed(compression).with_file(file.path()));
     }
-    let mut frames =
-        reader::read("tfrecord", String::new(), file.clone(), move || Frames { limit });
+    let mut records =
+        reader::read("tfrecord", String::new(), file.clone(), move || Records { limit });
     let mut index = Index::default();
-    while let Some((len, tag)) = frames.try_next().await? {
-        index.push(len, tag);
+    while let Some(record) = records.try_next().await? {
+        index.push(record.len() + OVERHEAD, frame::tag(&frame::checksum(&record)));
     }
     let count = index.len() as u64;
     index.store(&file).await.map(|()| count)
-}
-
-/// Verifies records, and gives the length and tag of each frame.
-struct Frames {
-    limit: usize,
-}
-
-impl Decoder for Frames {
-    type Item = (usize, u16);
-
-    fn decode(&mut self, window: ByteWindow<'_>, out: &mut Sink<Self::Item>) -> Result<usize> {
-        let mut used = 0;
-        while !out.is_full() {
-            let record = match decoder::next(window, used, self.limit)? {
-                frame::Frame::Whole(record) => record,
-                frame::Frame::Corrupt(length) => {
-                    return Err(frame::bad_data(length).with_offset(window.offset + used as u64));
-                }
-                frame::Frame::Partial(_) => break,
-            };
-            used += record.len() + OVERHEAD;
-            out.push((record.len() + OVERHEAD, frame::tag(&window.bytes[..used])));
-        }
-        Ok(used)
-    }
-
-    fn is_plain(&self, head: &[u8]) -> bool {
-        frame::starts_plain(head)
-    }
 }

@@ -7,7 +7,7 @@ use crate::{Dataset, Result, format::reader, storage::File};
 
 /// The records of one file, in order, with both checksums verified.
 ///
-/// `file` is a listed file, a path or a URL. From the first poll on it is read and decoded in the
+/// `file` is a listed file, a path or a URL. Once the pass has begun it is read and decoded in the
 /// background, about 1 MiB ahead. A resume reopens a plain file near its place, and a compressed
 /// one at its start. [`Reader`] has the options.
 ///
@@ -84,11 +84,7 @@ pub struct Reader {
     max_record_bytes: usize,
 }
 
-impl Default for Reader {
-    fn default() -> Self {
-        Self::new()
-    }
-}
+default_is_new!(Reader);
 
 impl Reader {
     /// The default options.

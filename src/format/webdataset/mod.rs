@@ -51,11 +51,7 @@ pub struct Reader {
     max_sample_bytes: usize,
 }
 
-impl Default for Reader {
-    fn default() -> Self {
-        Self::new()
-    }
-}
+default_is_new!(Reader);
 
 impl Reader {
     /// The default options.
@@ -98,6 +94,11 @@ pub fn fuzz(input: &[u8]) {
         block[member::CHECKSUM].copy_from_slice(sum.as_bytes());
     }
     for file in [input, &mended] {
-        reader::fuzz(|| Samples::new(Reader::new().max_sample_bytes(1 << 16)), file);
+        let block = file.len() as u8 % 61;
+        reader::compare_blocks(
+            || Samples::new(Reader::new().max_sample_bytes(1 << 16)),
+            file,
+            block,
+        );
     }
 }

@@ -1,6 +1,8 @@
 //! Collects consecutive elements into groups.
 
-use super::{Batch, timeout::timed};
+use std::task::{Context, Poll};
+
+use super::{Batch, timeout::Deadline};
 use crate::{
     Result,
     engine::{Flow, Items, Machine, Node, Plan, Restart, Words, machine},
@@ -16,17 +18,15 @@ pub(super) fn grouped<T: Send + 'static, B: Send + 'static>(
     batch: &Batch,
     join: impl Fn(Vec<T>) -> Result<B> + Copy + Send + Sync + 'static,
 ) -> Plan<B> {
-    let &Batch { size, drop_remainder, timeout } = batch;
-    let counter = batch.clone();
+    let (size, batch, counter) = (batch.size, batch.clone(), batch.clone());
     let node = Node::new(name, &[&input.node])
         .params(batch.describe())
         .count(move |inputs| counter.count(inputs[0]))
-        .unordered_if(timeout.is_some());
-    let new = move || Grouper { group: Group::new(size), drop_remainder, join };
-    match timeout {
-        Some(timeout) => timed(node, input, timeout, new),
-        None => machine(node, input, move |_, _| new()),
-    }
+        .unordered_if(batch.timeout.is_some())
+        // The timer can fail with its runtime.
+        .fallible_if(batch.timeout.is_some());
+    let new = move |group| Grouper { group, batch: batch.clone(), join, deadline: None };
+    machine(node, input, move |_, _| new(Group::new(size)))
 }
 
 /// The elements of a batch that is not yet full.
@@ -70,14 +70,16 @@ impl<T> Group<T> {
     }
 }
 
-pub(super) struct Grouper<T, F> {
-    pub(super) group: Group<T>,
-    drop_remainder: bool,
+struct Grouper<T, F> {
+    group: Group<T>,
+    batch: Batch,
     join: F,
+    deadline: Option<Deadline>,
 }
 
 impl<T, B, F: Fn(Vec<T>) -> Result<B>> Grouper<T, F> {
-    pub(super) fn flush(&mut self, out: &mut Items<B>) {
+    fn flush(&mut self, out: &mut Items<B>) {
+        self.deadline = None;
         out.push((self.join)(self.group.take()));
     }
 }
@@ -101,11 +103,20 @@ where
     fn accept(&mut self, index: u64, item: T, out: &mut Items<B>) {
         if self.group.push(index, item) {
             self.flush(out);
+        } else if let Some(timeout) = self.batch.timeout
+            && self.group.first == index
+        {
+            self.deadline = Deadline::after(timeout);
         }
     }
 
+    fn poll_idle(&mut self, cx: &mut Context<'_>, out: &mut Items<B>) -> Poll<Result<()>> {
+        let passed = self.deadline.as_mut().map_or(Poll::Pending, |deadline| deadline.poll(cx));
+        passed.map_ok(|()| self.flush(out))
+    }
+
     fn finish(&mut self, _len: u64, out: &mut Items<B>) -> Flow {
-        if self.group.oldest().is_some() && !self.drop_remainder {
+        if self.group.oldest().is_some() && !self.batch.drop_remainder {
             self.flush(out);
         }
         Flow::End

@@ -44,13 +44,8 @@ impl Packing {
     #[track_caller]
     pub fn concatenated(row_len: usize) -> Self {
         assert!(row_len > 0, "a row's length must be at least 1");
-        Self {
-            row_len,
-            overlong: None,
-            open_rows: 1,
-            pad: PadValue::blank(),
-            drop_remainder: false,
-        }
+        let pad = PadValue::blank();
+        Self { row_len, overlong: None, open_rows: 1, pad, drop_remainder: false }
     }
 
     /// Keeps each sequence of up to `row_len` tokens in one piece. One that does not fit starts the
@@ -132,11 +127,7 @@ struct Row<T> {
     room: usize,
 }
 
-mark_state!(
-    struct Progress {
-        first_token: usize,
-    }
-);
+mark_state! { struct Progress { first_token: usize } }
 
 struct Packer<T> {
     packing: Packing,

@@ -8,7 +8,7 @@ use crate::{
     Dataset, Result,
     engine::{Flow, Items, Node, Opened, Plan},
     ops::split::warn_if_random,
-    source::in_order,
+    source::chosen,
 };
 
 pub(crate) fn cache<T: Clone + Send + Sync + 'static>(input: Dataset<T>) -> Dataset<T> {
@@ -20,7 +20,10 @@ pub(crate) fn cache<T: Clone + Send + Sync + 'static>(input: Dataset<T>) -> Data
             if let Some(len) = store.get().map(|all| all.len() as u64) {
                 let row = move |row| Ok(store.wait()[row as usize].clone());
                 stage.log.bypass(&input.node);
-                return Ok(in_order(start, len, usize::MAX, Arc::new(row)));
+                return Ok(Opened::at(
+                    start.min(len),
+                    chosen(start..len, usize::MAX, Arc::new(row)),
+                ));
             }
             let mut input = open_input(stage, &input, start);
             let mut kept = (start == 0).then(Vec::new);

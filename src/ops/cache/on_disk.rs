@@ -3,11 +3,10 @@ use std::{
     io,
     path::{Path, PathBuf},
     sync::Arc,
-    task::{Context, Poll, ready},
+    task::{Poll, ready},
 };
 
-use async_stream::try_stream;
-use futures::{FutureExt, Stream, StreamExt};
+use futures::FutureExt;
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
@@ -17,7 +16,7 @@ use super::{
 use crate::{
     Dataset, Error, ErrorKind, Result,
     engine::{
-        Executor, Flow, Input, Items, Node, Opened, Plan, Role, Run, Sender, disagreement,
+        Input, Items, Node, Opened, Plan, Role, Sender, disagreement, pipe,
         random::{hash, hash_bytes},
         read_ahead, task,
     },
@@ -52,8 +51,9 @@ pub(crate) fn cache_on_disk<T: Serialize + DeserializeOwned + Send + 'static>(
                         Opened::at(start, read_ahead(&stage.exec, serve))
                     }
                     None => {
-                        let blocks = record(place, open_input(&stage, &input, start));
-                        Opened::at(start, flattened(stage.exec, blocks))
+                        let input = open_input(&stage, &input, start);
+                        let record = |sender| stage.exec.spawn(record(place, input, sender));
+                        Opened::at(start, pipe(&stage.exec, record))
                     }
                 })
             };
@@ -165,57 +165,39 @@ async fn serve<T: DeserializeOwned>(
     Ok(())
 }
 
-/// Yields the items of each block in turn. Nothing is read or stored before it is asked for.
-fn flattened<T: Send>(
-    exec: Executor,
-    blocks: impl Stream<Item = Result<Items<T>>> + Send,
-) -> impl Run<T> {
-    let (mut blocks, mut block) = (Box::pin(blocks), Vec::new().into_iter());
-    move |cx: &mut Context<'_>, out: &mut Items<T>, max| {
-        if block.len() == 0 {
-            let next = ready!(exec.enter(|| blocks.poll_next_unpin(cx)));
-            let Some(next) = next else { return Poll::Ready(Ok(Flow::End)) };
-            block = next?.into_iter();
-        }
-        out.extend(block.by_ref().take(max));
-        Poll::Ready(Ok(Flow::More))
-    }
-}
-
-fn record<T: Serialize + Send + 'static>(
+/// Passes the input on, a block at a time, and stores it if the pass is whole.
+async fn record<T: Serialize + Send + 'static>(
     place: CacheFile,
     mut input: Input<T>,
-) -> impl Stream<Item = Result<Items<T>>> {
-    try_stream! {
-        let mut writer = None;
-        if input.position() == 0 {
-            let CacheFile { folder, key } = place.clone();
-            let created = task::offload(move || Writer::create(&folder, key)).await?;
-            writer = Some(created.map_err(|error| place.name_in(error))?);
+    sender: Sender<T>,
+) -> Result<()> {
+    let mut writer = None;
+    if input.position() == 0 {
+        let CacheFile { folder, key } = place.clone();
+        let created = task::offload(move || Writer::create(&folder, key)).await?;
+        writer = Some(created.map_err(|error| place.name_in(error))?);
+    }
+    let mut size = 1;
+    loop {
+        let ((mut items, ending), mut bytes) = (ready_items(&mut input, size).await, 0);
+        if writer.take_if(|_| items.iter().any(Result::is_err)).is_some() {
+            warn_of_error();
         }
-        let mut size = 1;
-        loop {
-            let (mut items, ending) = ready_items(&mut input, size).await;
-            if writer.take_if(|_| items.iter().any(Result::is_err)).is_some() {
-                warn_of_error();
-            }
-            if let Some(mut open) = writer.take_if(|_| !items.is_empty()) {
-                let place = place.clone();
-                let written;
-                (written, open, items) =
-                    task::offload(move || (place.write(&mut open, &items), open, items)).await?;
-                size = (BLOCK_BYTES * items.len() / written?).clamp(1, (size * 2).min(MOST_IN_BLOCK));
-                writer = Some(open);
-            }
-            if let Some(whole) = writer.take_if(|_| matches!(ending, Some(Ok(())))) {
-                task::offload(|| whole.finish()).await?.map_err(|error| place.name_in(error))?;
-            }
-            yield items;
-            if let Some(ending) = ending {
-                ending?;
-                break;
-            }
+        if let Some(mut open) = writer.take_if(|_| !items.is_empty()) {
+            let place = place.clone();
+            let write =
+                move || place.write(&mut open, &items).map(|bytes| (bytes, Some(open), items));
+            (bytes, writer, items) = task::offload(write).await??;
+            size = (BLOCK_BYTES * items.len() / bytes).clamp(1, (size * 2).min(MOST_IN_BLOCK));
         }
+        if let Some(whole) = writer.take_if(|_| matches!(ending, Some(Ok(())))) {
+            task::offload(|| whole.finish()).await?.map_err(|error| place.name_in(error))?;
+        }
+        sender.send(items, bytes);
+        match ending {
+            Some(ending) => return ending,
+            None => sender.drain_to(0).await,
+        };
     }
 }
 

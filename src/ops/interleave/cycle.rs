@@ -68,17 +68,8 @@ impl<T, U: Send + 'static> Cycle<T, U> {
     ) -> Self {
         let Progress { turn, given, drained, keys } = mark.state();
         let (slots, made) = (keys.iter().map(|_| None).collect(), mark.at);
-        Self {
-            options,
-            opener,
-            slots,
-            turn,
-            given,
-            drained,
-            made,
-            marker,
-            reopening: Some((mark, keys)),
-        }
+        let reopening = Some((mark, keys));
+        Self { options, opener, slots, turn, given, drained, made, marker, reopening }
     }
 
     #[inline]
@@ -176,12 +167,8 @@ impl<T, U: Send + 'static> Cycle<T, U> {
         let Self { turn, given, drained, .. } = *self;
         let outer = InputSpan { key: 0, from: oldest, read: taken };
         let inputs = [outer].into_iter().chain(inners).collect();
-        Mark::new(
-            self.made,
-            inputs,
-            taken + 1,
-            &Progress { turn, given, drained, keys: keys.collect() },
-        )
+        let progress = Progress { turn, given, drained, keys: keys.collect() };
+        Mark::new(self.made, inputs, taken + 1, &progress)
     }
 
     /// Reads the input again up to where the mark was left, and reopens what the slots held.
@@ -194,11 +181,8 @@ impl<T, U: Send + 'static> Cycle<T, U> {
             return Poll::Ready(Ok(()));
         };
         let slot = keys.iter().position(|&key| key == taken + 1);
-        let inner = ready!(self.opener.poll_open(
-            cx,
-            (&self.marker, self.made),
-            slot.map(|_| mark.input(taken + 1).from)
-        ));
+        let start = slot.map(|_| mark.input(taken + 1).from);
+        let inner = ready!(self.opener.poll_open(cx, (&self.marker, self.made), start));
         if let Some(slot) = slot {
             self.slots[slot] = inner;
         }
@@ -215,9 +199,8 @@ impl<T, U: Send + 'static> Cycle<T, U> {
                 let now = self.mark();
                 let agrees = |span: &InputSpan| span.key == 0 || now.input(span.key) == *span;
                 let what = "an inner dataset has another length";
-                self.marker
-                    .check(what, |mark| Some(mark.inputs.iter().all(agrees)))
-                    .map(|()| usize::MAX)
+                self.marker.check(what, |mark| Some(mark.inputs.iter().all(agrees)))?;
+                Ok(usize::MAX)
             }
             distance => Ok(distance.and_then(|n| n.try_into().ok()).unwrap_or(usize::MAX)),
         }

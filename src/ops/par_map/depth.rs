@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::engine::{DepthTuner, Pool, ThreadDemand, Usage};
+use crate::engine::{DepthTuner, Pool};
 
 /// Handing work to a thread costs tens of microseconds, which a job of this length hides.
 const JOB_TIME: Duration = Duration::from_micros(250);
@@ -14,35 +14,30 @@ pub(super) struct Depth {
     /// The elements in a job, and the time of one just now.
     job: usize,
     cost: Option<Duration>,
-    /// Under `Auto`: the threads, and the elements for each that work on behind a slow one.
-    auto: Option<(ThreadDemand, DepthTuner)>,
+    /// Under `Auto`: the elements for each thread that work on behind a slow one.
+    tuner: Option<DepthTuner>,
     starved_since: Option<Instant>,
 }
 
 impl Depth {
     pub(super) fn new(threads: usize, is_auto: bool) -> Self {
-        let auto = is_auto.then(|| (ThreadDemand::new(threads), DepthTuner::new(JOBS)));
-        Self { threads, job: 1, cost: None, auto, starved_since: None }
-    }
-
-    pub(super) fn is_auto(&self) -> bool {
-        self.auto.is_some()
+        let tuner = is_auto.then(|| DepthTuner::new(JOBS));
+        Self { threads, job: 1, cost: None, tuner, starved_since: None }
     }
 
     /// The most elements to hold where the budget has room for `affordable`, and those in a job.
     pub(super) fn sizes(&self, affordable: usize) -> (usize, usize) {
-        let (tuned, chosen) = self.auto.as_ref().map_or((0, JOBS), |(_, tuner)| (tuner.depth, 0));
+        let (tuned, chosen) = self.tuner.as_ref().map_or((0, JOBS), |tuner| (tuner.depth, 0));
         let [wanted, chosen] =
             [tuned.max(JOBS * self.job), chosen].map(|n| self.threads.saturating_mul(n));
         let capacity = wanted.min(affordable.max(chosen));
         (capacity, self.job.min(capacity / self.threads / JOBS).max(1))
     }
 
-    pub(super) fn measure(&mut self, usage: Usage) {
-        let latest = usage.wall.div_f64(usage.elements as f64);
+    pub(super) fn measure(&mut self, latest: Duration, pool: &Pool) {
         self.cost = Some(self.cost.map_or(latest, |cost| (cost * 3 + latest) / 4));
         self.job = self.job.min(self.fitting());
-        self.threads = self.auto.as_mut().map_or(self.threads, |(demand, _)| demand.update(usage));
+        self.threads = pool.limit();
     }
 
     /// The consumer waits although the stage is full. A slow consumer never causes growth.
@@ -53,7 +48,7 @@ impl Depth {
 
     /// A result has come.
     pub(super) fn relieve(&mut self, pool: &Pool) {
-        if let (Some(since), Some((_, tuner))) = (self.starved_since.take(), &mut self.auto) {
+        if let (Some(since), Some(tuner)) = (self.starved_since.take(), &mut self.tuner) {
             tuner.was_full(since, pool);
             tuner.starve(DepthTuner::MOST);
         }

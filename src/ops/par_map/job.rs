@@ -6,11 +6,12 @@ use std::{
     sync::{Arc, Mutex},
     task::Waker,
     thread,
+    time::{Duration, Instant},
 };
 
 use crate::{
     Result,
-    engine::{Items, Occupancy, Stopwatch, Usage, lock, task},
+    engine::{Items, Occupancy, lock, task},
 };
 
 /// Results that their consumer can take before the job has ended.
@@ -28,13 +29,8 @@ struct Pending<U> {
 impl<U> Results<U> {
     pub(super) fn new(capacity: usize, counted: Occupancy) -> Arc<Self> {
         let results = VecDeque::with_capacity(capacity);
-        Arc::new(Self(Mutex::new(Pending {
-            results,
-            counted,
-            failure: None,
-            consumer: None,
-            is_abandoned: false,
-        })))
+        let (failure, consumer, is_abandoned) = (None, None, false);
+        Arc::new(Self(Mutex::new(Pending { results, counted, failure, consumer, is_abandoned })))
     }
 
     /// Moves the results so far to `ready`. If there are none, raises the failure or arranges to wake the consumer.
@@ -79,8 +75,8 @@ pub(super) struct Job<T, U> {
     pub(super) counted: Occupancy,
     /// Taken when the work starts.
     pub(super) results: Option<Arc<Results<U>>>,
-    pub(super) usage: Arc<Mutex<Usage>>,
-    pub(super) is_tuned: bool,
+    /// Where it leaves the time that each element took.
+    pub(super) cost: Arc<Mutex<Option<Duration>>>,
 }
 
 impl<T, U> Job<T, U> {
@@ -91,7 +87,7 @@ impl<T, U> Job<T, U> {
         let Some(results) = self.results.take().filter(|to| !lock(&to.0).is_abandoned) else {
             return;
         };
-        let (stopwatch, count) = (Stopwatch::start(self.is_tuned), self.items.len());
+        let (started, count) = (Instant::now(), self.items.len());
         let outcome = catch_unwind(AssertUnwindSafe(|| {
             let state = lock(&mapper.idle).pop();
             let mut state = state.unwrap_or_else(&mapper.init);
@@ -113,8 +109,7 @@ impl<T, U> Job<T, U> {
         if outcome.is_err() {
             results.change(|pending| pending.failure = Some(outcome));
         }
-        let usage = stopwatch.stop(count as u64);
-        lock(&self.usage).add(usage);
+        *lock(&self.cost) = Some(started.elapsed() / count as u32);
         self.counted.set(0);
     }
 }

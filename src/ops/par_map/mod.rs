@@ -7,6 +7,7 @@ use std::{
     collections::VecDeque,
     sync::{Arc, Mutex},
     task::{Context, Poll},
+    time::Duration,
 };
 
 use self::{
@@ -17,7 +18,7 @@ use crate::{
     Dataset, Parallel, Result,
     engine::{
         Allowance, Executor, Flow, Input, Items, Node, Opened, Plan, Polled, Pool, Role, Run, Side,
-        Usage, lock, task,
+        lock, task,
     },
 };
 
@@ -54,7 +55,7 @@ fn plan<T: Send + 'static, U: Send + 'static>(
             pool: count.map_or_else(|| resources.pool().clone(), Pool::fixed),
             depth: Depth::new(threads, count.is_none()),
             allowance: Allowance::new::<U>(&stage.exec, stage.node.depth),
-            usage: Arc::default(),
+            cost: Arc::default(),
             unordered,
             awaited: VecDeque::new(),
             pending: 0,
@@ -73,7 +74,7 @@ struct ParMap<T, U> {
     pool: Arc<Pool>,
     depth: Depth,
     allowance: Allowance,
-    usage: Arc<Mutex<Usage>>,
+    cost: Arc<Mutex<Option<Duration>>>,
     unordered: bool,
     /// Where results arrive, in order, with the number still to come. Unordered jobs share one place.
     awaited: VecDeque<(Arc<Results<U>>, usize)>,
@@ -87,7 +88,8 @@ impl<T: Send + 'static, U: Send + 'static> Run<U> for ParMap<T, U> {
     #[inline]
     fn poll_fill(&mut self, cx: &mut Context<'_>, out: &mut Items<U>, max: usize) -> Polled {
         if self.ready.is_empty() {
-            self.tune();
+            let latest = lock(&self.cost).take();
+            latest.into_iter().for_each(|cost| self.depth.measure(cost, &self.pool));
             self.collect(cx)?;
             if !self.ready.is_empty() {
                 self.depth.relieve(&self.pool);
@@ -114,13 +116,6 @@ impl<T: Send + 'static, U: Send + 'static> Run<U> for ParMap<T, U> {
 }
 
 impl<T: Send + 'static, U: Send + 'static> ParMap<T, U> {
-    fn tune(&mut self) {
-        let usage = std::mem::take(&mut *lock(&self.usage));
-        if usage.elements > 0 {
-            self.depth.measure(usage);
-        }
-    }
-
     /// Takes the results that are next in turn.
     fn collect(&mut self, cx: &mut Context<'_>) -> Result<()> {
         let Some((results, awaited)) = self.awaited.front_mut() else { return Ok(()) };
@@ -169,8 +164,7 @@ impl<T: Send + 'static, U: Send + 'static> ParMap<T, U> {
         self.pending += items.len();
         let mut counted = self.allowance.occupancy(Side::Inputs);
         counted.set(items.len());
-        let (usage, is_tuned) = (self.usage.clone(), self.depth.is_auto());
-        let job = Job { items, counted, results: Some(results), usage, is_tuned };
+        let job = Job { items, counted, results: Some(results), cost: self.cost.clone() };
         let work = self.work.clone();
         // The job reports its own end, and stops when this stage has gone.
         self.exec.compute_on(&self.pool, async move { work(job) }).detach();

@@ -228,8 +228,6 @@ impl Ahead {
         let window = budget.window(exec.resources().memory_limit());
         let usual = (window / RANGES_IN_WINDOW).clamp(RANGE_BOUNDS.0, RANGE_BOUNDS.1);
         let usual = usual.min(window / 2).max(LEAST_RANGE);
-        // Whole pages can be used again.
-        let usual = if usual > FIRST_RANGE { usual - usual % FIRST_RANGE } else { usual };
         loop {
             let (start, size) = (self.asked_to(), self.reader.fetcher.file.size());
             let end = self.reader.fetcher.align(start.saturating_add(usual.min(self.ramp)));

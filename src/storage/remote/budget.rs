@@ -1,13 +1,11 @@
 //! The memory and the requests that all readers of a pipeline or a storage value share.
 
 use std::sync::{
-    Arc, Mutex,
+    Arc,
     atomic::{AtomicU64, Ordering::Relaxed},
 };
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
-
-use crate::engine::lock;
 
 const DEFAULT_BUDGET: usize = 120 << 20;
 /// The shortest range worth a request.
@@ -25,12 +23,11 @@ pub(in crate::storage) struct Budget {
     reserve: u64,
     bytes: Arc<Semaphore>,
     requests: Semaphore,
-    pub(super) readers: AtomicU64,
+    readers: AtomicU64,
     /// The readers that have not asked for their file's last byte yet.
     asking: AtomicU64,
     /// The window that readers have found they need, from which the next one starts.
     window: AtomicU64,
-    pub(super) spare: Mutex<Vec<Vec<u8>>>,
 }
 
 /// Bytes of the budget, which return when this is dropped.
@@ -55,7 +52,6 @@ impl Budget {
             readers: AtomicU64::new(0),
             asking: AtomicU64::new(0),
             window: AtomicU64::new(FIRST_WINDOW),
-            spare: Mutex::default(),
         })
     }
 
@@ -83,10 +79,7 @@ impl Budget {
     }
 
     pub(super) fn leave(&self) {
-        if self.readers.fetch_sub(1, Relaxed) == 1 {
-            // A storage value can sit idle in a service for days.
-            lock(&self.spare).truncate(16);
-        }
+        self.readers.fetch_sub(1, Relaxed);
     }
 
     /// How far one reader of a pipeline with this much `memory` may be ahead. A lone one leaves room

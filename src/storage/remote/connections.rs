@@ -77,15 +77,10 @@ impl Server {
 pub(super) async fn bucket(storage: &Storage, url: &str) -> Result<Arc<Bucket>> {
     let cell = {
         let mut buckets = lock(&storage.0.connections.buckets);
-        match buckets.get(url) {
-            Some(cell) => cell.clone(),
-            None => {
-                if buckets.len() >= MOST_BUCKETS {
-                    buckets.clear();
-                }
-                buckets.entry(url.to_owned()).or_default().clone()
-            }
+        if buckets.len() >= MOST_BUCKETS && !buckets.contains_key(url) {
+            buckets.clear();
         }
+        buckets.entry(url.to_owned()).or_default().clone()
     };
     let connect = || {
         let (url, settings) = (url.to_owned(), storage.0.settings.clone());

@@ -20,6 +20,9 @@ use crate::{Result, engine::task, storage::File};
 /// Longer reads are split into concurrent requests.
 const LONGEST_REQUEST: u64 = 8 << 20;
 const REQUESTS_IN_READ: usize = 64;
+/// The pieces in which a range is kept: read-ahead lets go of each as it is read.
+const PAGE: u64 = 256 << 10;
+const WHOLE: u64 = u64::MAX;
 
 #[derive(Clone)]
 pub(in crate::storage) struct Fetcher {
@@ -36,7 +39,7 @@ impl Fetcher {
     /// Asks for one byte, because a presigned URL allows no HEAD, and a HEAD's refusal no reason.
     pub(in crate::storage) async fn size(&self) -> Result<u64> {
         if self.file.size().is_none() {
-            self.transfer(0..1, None).await?;
+            self.transfer(0..1, WHOLE).await?;
         }
         Ok(self.file.size().unwrap_or(0))
     }
@@ -49,7 +52,7 @@ impl Fetcher {
     ) -> Result<Bytes> {
         let mut pieces = match self.file.size() {
             Some(_) => Vec::new(),
-            None => self.fetch(0..limit.clamp(1, LONGEST_REQUEST), None).await?,
+            None => self.fetch(0..limit.clamp(1, LONGEST_REQUEST), WHOLE).await?,
         };
         let size = self.size().await?;
         check(size)?;
@@ -65,7 +68,7 @@ impl Fetcher {
 
     /// A range for read-ahead, cut at the end of the file.
     pub(super) async fn pages(&self, range: Range<u64>) -> Result<Vec<Bytes>> {
-        self.fetch(range, Some(&self.budget)).await
+        self.fetch(range, PAGE).await
     }
 
     /// Moves the end of a range on to where the next can start without fetching anything twice.
@@ -88,24 +91,24 @@ impl Fetcher {
     /// Each request is a task, so that it never holds its place in the budget unpolled.
     async fn long(&self, range: Range<u64>) -> Result<Vec<Bytes>> {
         if length(&range) <= LONGEST_REQUEST {
-            return self.fetch(range, None).await;
+            return self.fetch(range, WHOLE).await;
         }
         let starts = range.clone().step_by(LONGEST_REQUEST as usize);
         let parts = stream::iter(starts).map(|start| {
             let (this, end) = (self.clone(), range.end.min(start.saturating_add(LONGEST_REQUEST)));
-            task::spawn(async move { this.fetch(start..end, None).await })
+            task::spawn(async move { this.fetch(start..end, WHOLE).await })
         });
         parts.buffered(self.width()).map(|part| part?).try_concat().await
     }
 
-    async fn fetch(&self, range: Range<u64>, pool: Option<&Arc<Budget>>) -> Result<Vec<Bytes>> {
+    async fn fetch(&self, range: Range<u64>, page: u64) -> Result<Vec<Bytes>> {
         if range.is_empty() {
             return Ok(Vec::new());
         }
-        let Some(cache) = self.cache() else { return self.transfer(range, pool).await };
+        let Some(cache) = self.cache() else { return self.transfer(range, page).await };
         let size = self.size().await?;
         let Some(key) = Key::of(&self.file, self.server().await?) else {
-            return self.transfer(range, pool).await;
+            return self.transfer(range, page).await;
         };
         let range = range.start..range.end.min(size);
         let indexes = range.start / BLOCK..range.end.div_ceil(BLOCK);
@@ -114,7 +117,7 @@ impl Fetcher {
             let bytes = match cache.get(key, index, length(&span)).await? {
                 Some(bytes) => bytes,
                 None => {
-                    let bytes = join(self.transfer(span.clone(), None).await?).await?;
+                    let bytes = join(self.transfer(span.clone(), WHOLE).await?).await?;
                     cache.put(key, index, bytes.clone()).await?;
                     bytes
                 }
@@ -140,10 +143,10 @@ impl Fetcher {
         Ok(self.shared.0.get_or_init(|| server))
     }
 
-    async fn transfer(&self, range: Range<u64>, pool: Option<&Arc<Budget>>) -> Result<Vec<Bytes>> {
+    async fn transfer(&self, range: Range<u64>, page: u64) -> Result<Vec<Bytes>> {
         let server = self.server().await?;
         let _turn = self.budget.request().await;
-        let transfer = Transfer::new(server, &self.file, range, Pages::new(pool), &self.shared.1);
+        let transfer = Transfer::new(server, &self.file, range, Pages::new(page), &self.shared.1);
         transfer.run().await.map_err(|error| self.file.blame(error))
     }
 }

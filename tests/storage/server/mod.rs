@@ -76,6 +76,7 @@ struct Shared {
     link: Link,
     faults: Mutex<Faults>,
     log: watch::Sender<Vec<Request>>,
+    connections: watch::Sender<usize>,
 }
 
 /// It stops when it is dropped.
@@ -96,11 +97,13 @@ impl Server {
         let listener = socket.listen(1024).unwrap();
         let address = listener.local_addr().unwrap();
         let faults = Mutex::new(Box::new(|_: &Request| Fault::None) as Faults);
-        let shared = Arc::new(Shared { objects, link, faults, log: watch::Sender::default() });
+        let (log, connections) = Default::default();
+        let shared = Arc::new(Shared { objects, link, faults, log, connections });
         let (served, mut task) = (shared.clone(), JoinSet::new());
         task.spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((stream, _)) = listener.accept().await {
+                served.connections.send_modify(|count| *count += 1);
                 while connections.try_join_next().is_some() {}
                 connections.spawn(serve(served.clone(), stream));
             }
@@ -132,6 +135,10 @@ impl Server {
 
     pub(crate) fn misbehave(&self, faults: impl FnMut(&Request) -> Fault + Send + 'static) {
         *self.shared.faults.lock().unwrap() = Box::new(faults);
+    }
+
+    pub(crate) fn connections(&self) -> usize {
+        *self.shared.connections.borrow()
     }
 
     /// The requests since the last call, without their bodies.

@@ -1,8 +1,8 @@
 //! Shapes and storage of the arrays that specs fill.
 
-use ndarray::{Array, Axis, Dimension};
+use ndarray::{Axis, Dimension};
 
-use crate::{Error, Result};
+use crate::{Error, Result, tensor::buffer::reserve};
 
 /// Panics unless `shape` has a usable number of values.
 #[track_caller]
@@ -24,21 +24,11 @@ pub(super) fn prepend<D: Dimension>(length: usize, shape: &D) -> D::Larger {
 
 /// Room for the values of an array, or an error where the allocator would end the process.
 pub(super) fn allocate<T>(key: &str, shape: &impl Dimension) -> Result<Vec<T>> {
-    // ndarray limits the product of the other axes even when one of them is empty.
-    let mut axes = shape.as_array_view().into_iter();
-    let bound =
-        axes.try_fold(1_isize, |size, &axis| size.checked_mul(axis.max(1).try_into().ok()?));
-    let mut values = Vec::new();
-    if bound.is_some() && values.try_reserve_exact(shape.size()).is_ok() {
-        return Ok(values);
-    }
-    Err(Error::bad_element(format!(
-        "feature {key:?} needs an array of shape {:?}, which does not fit in memory. Check the \
-         shape, or use smaller batches",
-        shape.as_array_view().to_vec(),
-    )))
-}
-
-pub(super) fn array<T, D: Dimension>(shape: D, values: Vec<T>) -> Array<T, D> {
-    Array::from_shape_vec(shape, values).expect("every record's count was checked")
+    let shape = shape.as_array_view().to_vec();
+    reserve(&shape).map_err(|_| {
+        Error::bad_element(format!(
+            "feature {key:?} needs an array of shape {shape:?}, which does not fit in memory. Check \
+             the shape, or use smaller batches"
+        ))
+    })
 }

@@ -2,7 +2,7 @@
 
 use ndarray::{Array, Dimension, IntoDimension, Ix0, Ix1, Ix2, Ix3, Ix4, Ix5, Ix6, IxDyn};
 
-use super::{FeatureIndex, Keys, Spec, dense, sealed::Sealed};
+use super::{FeatureIndex, Keys, Spec, dense, sealed::Sealed, shaped};
 use crate::{
     Result,
     example::{Value, message::Count},
@@ -123,12 +123,12 @@ macro_rules! spec {
             }
 
             fn batch(&self, index: &FeatureIndex<'_>) -> Result<Self::Batch> {
-                Ok(dense::array(dense::prepend(index.len(), &self.shape), self.values(index)?))
+                Ok(shaped(dense::prepend(index.len(), &self.shape), self.values(index)?))
             }
         }
     )*};
     ($($dim:ty),*) => {$(
-        spec!($dim => Array<T, $dim>, |shape, values| dense::array(shape.to_owned(), values));
+        spec!($dim => Array<T, $dim>, |shape, values| shaped(shape.to_owned(), values));
     )*};
 }
 

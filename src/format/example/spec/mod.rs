@@ -1,5 +1,27 @@
 //! What a schema is made of: one file for each kind of feature, and the ways to group them.
 
+/// The items of an impl whose `parse` serves for one record as for a batch.
+macro_rules! parsed_alike {
+    ($output:ty, |$spec:ident, $keys:ident| $declare:expr) => {
+        type One = $output;
+        type Batch = $output;
+
+        fn declare(&self, $keys: &mut Keys) -> Result<(), String> {
+            let $spec = self;
+            $declare;
+            Ok(())
+        }
+
+        fn one(&self, index: &FeatureIndex<'_>) -> Result<Self::One> {
+            self.parse(index)
+        }
+
+        fn batch(&self, index: &FeatureIndex<'_>) -> Result<Self::Batch> {
+            self.parse(index)
+        }
+    };
+}
+
 mod dense;
 mod fixed_len;
 mod flat;
@@ -23,7 +45,7 @@ pub use self::{
     var_len::VarLen,
 };
 use super::{index::FeatureIndex, keys::Keys};
-use crate::Result;
+use crate::{Result, tensor::buffer::shaped};
 
 /// What to read from an `Example`, or from the context of a `SequenceExample`.
 ///

@@ -2,7 +2,7 @@
 
 use ndarray::{Array, Array1, Dimension, IntoDimension, Ix0};
 
-use super::{FeatureIndex, Keys, ListSpec, Spec, dense, sealed::Sealed};
+use super::{FeatureIndex, Keys, ListSpec, Spec, dense, sealed::Sealed, shaped};
 use crate::{
     Result,
     example::{Value, cell::Cell, encoded::FEATURE_LISTS, message::Count},
@@ -175,12 +175,12 @@ macro_rules! spec {
 
             fn one(&self, index: &FeatureIndex<'_>) -> Result<Self::One> {
                 let (values, steps, _) = self.fill(index)?;
-                Ok(dense::array(dense::prepend(steps, &self.shape), values))
+                Ok(shaped(dense::prepend(steps, &self.shape), values))
             }
 
             fn batch(&self, index: &FeatureIndex<'_>) -> Result<Self::Batch> {
                 let (values, steps, _) = self.fill(index)?;
-                Ok(dense::array(self.batch_shape(index, steps), values))
+                Ok(shaped(self.batch_shape(index, steps), values))
             }
         }
 
@@ -194,12 +194,12 @@ macro_rules! spec {
 
             fn one(&self, index: &FeatureIndex<'_>) -> Result<Self::One> {
                 let (values, steps, lengths) = self.0.fill(index)?;
-                Ok((dense::array(dense::prepend(steps, &self.0.shape), values), lengths[0]))
+                Ok((shaped(dense::prepend(steps, &self.0.shape), values), lengths[0]))
             }
 
             fn batch(&self, index: &FeatureIndex<'_>) -> Result<Self::Batch> {
                 let (values, steps, lengths) = self.0.fill(index)?;
-                Ok((dense::array(self.0.batch_shape(index, steps), values), lengths.into()))
+                Ok((shaped(self.0.batch_shape(index, steps), values), lengths.into()))
             }
         }
     };

@@ -4,7 +4,9 @@ use std::marker::PhantomData;
 
 use ndarray::{Array, Dimension, IntoDimension, Ix0};
 
-use super::{FeatureIndex, Keys, ListSpec, Partition, Spec, dense, flat::Flat, sealed::Sealed};
+use super::{
+    FeatureIndex, Keys, ListSpec, Partition, Spec, dense, flat::Flat, sealed::Sealed, shaped,
+};
 use crate::{Result, example::Value, tensor::Ragged};
 
 /// A list of any length, with no padding. A missing one is empty.
@@ -67,7 +69,7 @@ impl<T: Value, D: Dimension> RaggedFeature<T, D> {
     }
 
     fn blocks(&self, values: Vec<T>) -> Array<T, D::Larger> {
-        dense::array(dense::prepend(values.len() / self.shape.size(), &self.shape), values)
+        shaped(dense::prepend(values.len() / self.shape.size(), &self.shape), values)
     }
 
     fn parse(&self, index: &FeatureIndex<'_>, partitions: &[Partition]) -> Result<Ragged<T>> {
@@ -114,6 +116,12 @@ pub struct NestedFeature<T, D = Ix0> {
     partitions: Vec<Partition>,
 }
 
+impl<T: Value, D: Dimension> NestedFeature<T, D> {
+    fn parse(&self, index: &FeatureIndex<'_>) -> Result<Ragged<T>> {
+        self.list.parse(index, &self.partitions)
+    }
+}
+
 impl<T, D> Sealed for RaggedFeature<T, D> {}
 impl<T, D> Sealed for NestedFeature<T, D> {}
 
@@ -139,22 +147,10 @@ macro_rules! spec {
         }
 
         impl<T: Value, D: Dimension> $trait for NestedFeature<T, D> {
-            type One = Ragged<T>;
-            type Batch = Ragged<T>;
-
-            fn declare(&self, keys: &mut Keys) -> Result<(), String> {
-                keys.insert(&self.list.key);
-                self.partitions.iter().filter_map(Partition::key).for_each(|key| keys.insert(key));
-                Ok(())
-            }
-
-            fn one(&self, index: &FeatureIndex<'_>) -> Result<Self::One> {
-                self.list.parse(index, &self.partitions)
-            }
-
-            fn batch(&self, index: &FeatureIndex<'_>) -> Result<Self::Batch> {
-                self.list.parse(index, &self.partitions)
-            }
+            parsed_alike!(Ragged<T>, |spec, keys| {
+                keys.insert(&spec.list.key);
+                spec.partitions.iter().filter_map(Partition::key).for_each(|key| keys.insert(key));
+            });
         }
     };
 }

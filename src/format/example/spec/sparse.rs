@@ -5,9 +5,10 @@ use std::{marker::PhantomData, mem};
 use ndarray::Ix2;
 
 use super::{
-    FeatureIndex, Keys, Spec, dense,
+    FeatureIndex, Keys, Spec,
     flat::{Flat, first_difference},
     sealed::Sealed,
+    shaped,
 };
 use crate::{Result, example::Value, tensor::Sparse};
 
@@ -92,27 +93,15 @@ impl<T: Value> SparseFeature<T> {
                 values.push(mem::take(&mut stored.values[entry]));
             }
         }
-        Sparse::new(dense::array(Ix2(values.len(), shape.len()), indices), values, shape)
+        Sparse::new(shaped(Ix2(values.len(), shape.len()), indices), values, shape)
     }
 }
 
 impl<T> Sealed for SparseFeature<T> {}
 
 impl<T: Value> Spec for SparseFeature<T> {
-    type One = Sparse<T>;
-    type Batch = Sparse<T>;
-
-    fn declare(&self, keys: &mut Keys) -> Result<(), String> {
-        keys.insert(&self.key);
-        self.axes.iter().for_each(|(key, _)| keys.insert(key));
-        Ok(())
-    }
-
-    fn one(&self, index: &FeatureIndex<'_>) -> Result<Self::One> {
-        self.parse(index)
-    }
-
-    fn batch(&self, index: &FeatureIndex<'_>) -> Result<Self::Batch> {
-        self.parse(index)
-    }
+    parsed_alike!(Sparse<T>, |spec, keys| {
+        keys.insert(&spec.key);
+        spec.axes.iter().for_each(|(key, _)| keys.insert(key));
+    });
 }

@@ -5,9 +5,10 @@ use std::marker::PhantomData;
 use ndarray::Ix2;
 
 use super::{
-    FeatureIndex, Keys, ListSpec, Spec, dense,
+    FeatureIndex, Keys, ListSpec, Spec,
     flat::{Flat, lengths},
     sealed::Sealed,
+    shaped,
 };
 use crate::{Result, example::Value, tensor::Sparse};
 
@@ -61,33 +62,17 @@ impl<T: Value> VarLen<T> {
                 }
             }
         }
-        let indices = dense::array(Ix2(values.len(), shape.len()), indices);
+        let indices = shaped(Ix2(values.len(), shape.len()), indices);
         Sparse::new(indices, values, shape)
     }
 }
 
 impl<T> Sealed for VarLen<T> {}
 
-macro_rules! spec {
-    ($($trait:ident),*) => {$(
-        impl<T: Value> $trait for VarLen<T> {
-            type One = Sparse<T>;
-            type Batch = Sparse<T>;
-
-            fn declare(&self, keys: &mut Keys) -> Result<(), String> {
-                keys.insert(&self.key);
-                Ok(())
-            }
-
-            fn one(&self, index: &FeatureIndex<'_>) -> Result<Self::One> {
-                self.parse(index)
-            }
-
-            fn batch(&self, index: &FeatureIndex<'_>) -> Result<Self::Batch> {
-                self.parse(index)
-            }
-        }
-    )*};
+impl<T: Value> Spec for VarLen<T> {
+    parsed_alike!(Sparse<T>, |spec, keys| keys.insert(&spec.key));
 }
 
-spec!(Spec, ListSpec);
+impl<T: Value> ListSpec for VarLen<T> {
+    parsed_alike!(Sparse<T>, |spec, keys| keys.insert(&spec.key));
+}
