@@ -55,7 +55,7 @@ pub(crate) struct Clock {
     weight: u32,
     fast_streak: u32,
     latest: Option<Instant>,
-    ready_since: Option<Instant>,
+    pub(crate) ready_since: Option<Instant>,
     pending_since: Option<Instant>,
 }
 

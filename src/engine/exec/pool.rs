@@ -124,17 +124,17 @@ impl Pool {
 
     /// Adds threads while all are blocked, as they may be waiting for a job that is still queued.
     fn watch(self: &Arc<Self>) {
-        loop {
+        for turn in 1u64.. {
             let (started, state) = (ProcessTime::now(), lock(&self.state));
             let waited = self.departure.wait_timeout_while(state, STALL, |s| s.threads > 0);
             let mut state = waited.unwrap_or_else(PoisonError::into_inner).0;
             if state.threads == 0 {
                 return state.is_watched = false;
             }
-            if !std::mem::take(&mut state.has_progressed) && started.elapsed() < STALL / 2 {
-                state.limit = (state.threads + state.jobs.len())
-                    .min(ThreadDemand::MOST_WAITING)
-                    .max(state.limit);
+            // In a busy process they may be computing, so it takes far longer to add one.
+            let is_due = started.elapsed() < STALL / 2 || turn % 30 == 0;
+            if is_due && !std::mem::take(&mut state.has_progressed) && !state.jobs.is_empty() {
+                state.limit += usize::from(state.limit < ThreadDemand::MOST_WAITING);
                 self.dispatch(state);
             }
         }

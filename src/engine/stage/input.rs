@@ -20,6 +20,8 @@ use crate::{
 
 /// Every this many stages, a poll makes sure of its stack.
 const STACK_CHECKS: usize = 16;
+/// Further stages yield only in their own loops, or a poll would come down anew for each of them.
+const YIELDING_STAGES: usize = 32;
 
 /// An open stage, as the stage after it sees it.
 pub(crate) struct Input<T> {
@@ -31,7 +33,7 @@ pub(crate) struct Input<T> {
     /// Positions below this were read before a checkpoint, and must fail as they did then.
     replay_end: u64,
     node: Arc<Node>,
-    checks_stack: bool,
+    distance: usize,
     log: Arc<ResumeLog>,
     meter: Arc<Meter>,
     clock: Clock,
@@ -53,7 +55,7 @@ impl<T> Input<T> {
             start,
             replay_end: stage.log.open(&stage.node),
             node: stage.node.clone(),
-            checks_stack: stage.distance % STACK_CHECKS == STACK_CHECKS - 1,
+            distance: stage.distance,
             log: stage.log.clone(),
             meter: stage.exec.meter.clone(),
             clock: Clock::default(),
@@ -89,7 +91,10 @@ impl<T> Input<T> {
         out: &mut Items<T>,
         max: usize,
     ) -> Poll<Result<usize>> {
-        let base = out.len();
+        let (base, checks_stack) = (out.len(), self.distance % STACK_CHECKS == STACK_CHECKS - 1);
+        if self.distance >= YIELDING_STAGES {
+            self.clock.ready_since = None;
+        }
         while let Some(stage) = &mut self.stage {
             let Opened::Running(_, run) = stage else {
                 ready!(self.poll_opening(cx));
@@ -98,10 +103,10 @@ impl<T> Input<T> {
             let started = ready!(self.clock.start(cx, &self.meter.counts));
             let surplus = self.start.saturating_sub(self.position);
             let wanted = if surplus > 0 { surplus.min(max as u64) as usize } else { max };
-            let polled = if started.is_some() || self.checks_stack {
+            let polled = if started.is_some() || checks_stack {
                 let _span = tracing::trace_span!("poll", stage = self.meter.name).entered();
                 let mut poll = || run.poll_fill(cx, out, wanted);
-                let polled = if self.checks_stack { with_stack(poll) } else { poll() };
+                let polled = if checks_stack { with_stack(poll) } else { poll() };
                 started.into_iter().for_each(|at| self.clock.stop(at, &self.meter.counts));
                 polled
             } else {
