@@ -21,6 +21,9 @@ pub(crate) const LOCAL_GAP: u64 = 4096;
 const REMOTE_GAP: u64 = 128 << 10;
 /// Ranges are joined into reads of up to this length.
 const LONGEST_JOINED: u64 = 8 << 20;
+/// glibc returns a buffer this long to the system, where each thread's arena would keep a row group
+/// of its own. The part that is not filled takes no memory.
+const OWN_MAPPING: usize = 33 << 20;
 
 /// What a pipeline has for files that come from no storage value.
 struct PipelineStorage {
@@ -52,7 +55,7 @@ impl File {
             let read = move || {
                 let size = file.local_size()?;
                 check_limit(&file, size, limit)?;
-                read_local(&mut local::Reader::new(&file), 0..size)
+                read_local(&mut local::Reader::new(&file), 0..size, 0)
             };
             return task::offload(read).await?;
         }
@@ -82,7 +85,10 @@ impl File {
     pub(crate) fn read_ranges_local(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
         check_ranges(self, self.local_size()?, ranges)?;
         let (spans, mut reader) = (coalesce(ranges, LOCAL_GAP), local::Reader::new(self));
-        let blocks = spans.iter().map(|span| read_local(&mut reader, span.clone()));
+        let blocks = spans.iter().map(|span| {
+            let is_large = cfg!(target_env = "gnu") && span.end - span.start >= LONGEST_JOINED / 2;
+            read_local(&mut reader, span.clone(), if is_large { OWN_MAPPING } else { 0 })
+        });
         Ok(cut(ranges, &spans, &blocks.collect::<Result<Vec<_>>>()?))
     }
 
@@ -105,8 +111,10 @@ pub(super) fn count_read(bytes: usize) {
     Executor::current().inspect(|exec| exec.meter.counts.bytes.add(bytes as u64));
 }
 
-fn read_local(reader: &mut local::Reader, range: Range<u64>) -> Result<Bytes> {
-    let mut buffer = vec![0; (range.end - range.start) as usize];
+fn read_local(reader: &mut local::Reader, range: Range<u64>, reserved: usize) -> Result<Bytes> {
+    let len = (range.end - range.start) as usize;
+    let mut buffer = vec![0; len.max(reserved)];
+    buffer.truncate(len);
     count_read(reader.read_at(range.start, &mut buffer)?);
     Ok(buffer.into())
 }

@@ -17,7 +17,7 @@ use crate::engine::lock;
 const REUSED: usize = 16 << 20;
 /// The most elements to hold before a result has been measured.
 const UNMEASURED: usize = 16;
-/// How often to look at the process while a stage holds no more than before.
+/// How often to look at the process until a stage first holds two elements.
 const STALE: Duration = Duration::from_millis(50);
 
 /// One for each stage and type of element, which all lanes, epochs and inner datasets share.
@@ -59,7 +59,8 @@ impl Gauge {
         let tally = &mut self.sides[side as usize];
         tally.held += count;
         let is_peak = tally.held > tally.sampled + tally.sampled / 8;
-        if !is_peak && self.resident.is_none_or(|(_, at)| at.elapsed() < STALE) {
+        let is_stale = || self.resident.is_some_and(|(_, at)| at.elapsed() >= STALE);
+        if !(is_peak || tally.size.is_none() && is_stale()) {
             return;
         }
         let now = resident();
