@@ -101,3 +101,11 @@ async fn a_write_waits_for_the_store_and_loses_nothing_if_cancelled() {
     }
     assert!(tfrecord::read(writer.finish().await.unwrap()).to_vec().await.unwrap() == records);
 }
+
+#[tokio::test]
+async fn an_open_writer_can_be_shown_from_another_thread() {
+    let folder = Folder::new();
+    let writer = tfrecord::Writer::new().create(folder.path("shared")).await.unwrap();
+    let shown = std::thread::scope(|scope| scope.spawn(|| format!("{writer:?}")).join().unwrap());
+    assert!(shown.contains("shared"), "{shown}");
+}

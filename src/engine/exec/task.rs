@@ -117,7 +117,7 @@ impl Executor {
             })
             .await
         };
-        runtime().map_or(Task::Ready(None), |runtime| Task::OnPool(pool.run(runtime, timed)))
+        runtime().map_or(Task::ready(None), |runtime| Task::OnPool(pool.run(runtime, timed)))
     }
 }
 
@@ -144,8 +144,7 @@ pub(crate) fn offload<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stat
 }
 
 fn on_runtime<T>(start: impl FnOnce(Handle) -> tokio::task::JoinHandle<T>) -> Task<T> {
-    runtime()
-        .map_or(Task::Ready(None), |handle| Task::OnRuntime(AbortOnDropHandle::new(start(handle))))
+    runtime().map(start).map(AbortOnDropHandle::new).map_or(Task::ready(None), Task::OnRuntime)
 }
 
 pub(crate) fn runtime() -> Result<Handle> {
@@ -159,10 +158,8 @@ fn no_runtime() -> Error {
 
 /// The error for work that the runtime dropped.
 pub(crate) fn shut_down() -> Error {
-    Error::new(
-        ErrorKind::Runtime,
-        "the tokio runtime that ran this dataset has shut down: keep it alive, or resume from a checkpoint",
-    )
+    let message = "the tokio runtime that ran this dataset has shut down: keep it alive, or resume from a checkpoint";
+    Error::new(ErrorKind::Runtime, message)
 }
 
 /// A running task. Dropping it cancels the task; awaiting it raises the task's panic again.
@@ -170,11 +167,15 @@ pub(crate) fn shut_down() -> Error {
 pub(crate) enum Task<T> {
     OnRuntime(AbortOnDropHandle<T>),
     OnPool(FallibleTask<T, Handle>),
-    /// A result that needed no task, or `None` if there was no runtime to run one.
-    Ready(Option<T>),
+    Ready(Mutex<Option<T>>),
 }
 
 impl<T> Task<T> {
+    /// A result that needed no task, or `None` for want of a runtime. The mutex only makes it `Sync`.
+    pub(crate) fn ready(output: Option<T>) -> Self {
+        Self::Ready(output.into())
+    }
+
     /// Lets the task outlive its handle. For short clean-up, and for work that watches its owner.
     pub(crate) fn detach(self) {
         match self {
@@ -196,7 +197,7 @@ impl<T> Future for Task<T> {
                 error.try_into_panic().map_or_else(|_| shut_down(), |panic| resume_unwind(panic))
             }),
             Self::OnPool(task) => task.poll_unpin(cx).map(|output| output.ok_or_else(shut_down)),
-            Self::Ready(output) => Poll::Ready(output.take().ok_or_else(no_runtime)),
+            Self::Ready(output) => Poll::Ready(lock(output).take().ok_or_else(no_runtime)),
         }
     }
 }

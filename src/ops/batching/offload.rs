@@ -54,7 +54,7 @@ pub(super) fn offload<T: Send + 'static, U: Send + 'static>(
                 let (copy, lease) = (copy.clone(), Some(exec.resources().lease(weight)));
                 copies.push(exec.compute(async move { (item.and_then(&*copy), lease) }));
             } else if copies.len() > 0 {
-                copies.push(Task::Ready(Some((item.and_then(&*copy), None))));
+                copies.push(Task::ready(Some((item.and_then(&*copy), None))));
             } else {
                 out.push(item.and_then(&*copy));
             }
