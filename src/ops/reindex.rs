@@ -68,7 +68,7 @@ pub(super) fn strided<T: Send + 'static>(
     let plan = Plan::new(node, move |stage, start| {
         let (input, read_rows) = access.clone();
         Ok(Opened::after_loading(stage, move |stage, whole| {
-            if let Err(damage) = whole {
+            if let (Err(damage), false) = (whole, input.node.cardinality().exact() == Some(0)) {
                 // The error takes a position and no row, so a mended file is read from its start.
                 stage.marker(start).0.leave(Mark::single(1, 0, 0, &()));
                 return Err(damage);

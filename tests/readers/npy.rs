@@ -95,6 +95,8 @@ async fn a_damaged_header_costs_one_file_whatever_follows_the_reader() {
         checker::check_resumes(inner).await;
         checker::check_resumes(|| read(0).chain(read(1)).ignore_errors()).await;
     }
+    let never_read = Dataset::range(0..0).zip(npy::read::<i64>(&files[0]));
+    assert_eq!(never_read.shard(2, 0).to_vec().await.unwrap(), []);
 }
 
 #[tokio::test]
