@@ -97,17 +97,8 @@ impl File {
         self.stamp().map(|stamp| stamp.size)
     }
 
-    /// The file whose name is this one's followed by `suffix`, such as `.index`.
-    pub(crate) fn sibling(&self, suffix: &str) -> Self {
-        self.renamed("", suffix)
-    }
-
-    /// As `sibling` with a dot before the name, so that no wildcard matches it.
-    pub(crate) fn hidden_sibling(&self, suffix: &str) -> Self {
-        self.renamed(".", suffix)
-    }
-
-    fn renamed(&self, prefix: &str, suffix: &str) -> Self {
+    /// The file in the same folder whose name is this one's between `prefix` and `suffix`.
+    pub(crate) fn sibling(&self, prefix: &str, suffix: &str) -> Self {
         let location =
             self.location().and_then(|at| self.storage().confine(at.renamed(prefix, suffix)));
         let shown = location.as_ref().map_or_else(|_| self.path().to_owned(), Location::shown);

@@ -7,8 +7,9 @@ use std::{
 };
 
 use super::{
-    File, Listing, StorageBuilder,
+    File, StorageBuilder,
     builder::Settings,
+    listing::{Listing, Source},
     local::explain,
     location::{Location, outside},
     remote::{Budget, Cache, Connections},
@@ -53,7 +54,7 @@ impl Storage {
 
     /// As [`Dataset::list_files`], in this storage.
     pub fn list_files(&self, pattern: impl AsRef<Path>) -> Dataset<File> {
-        Listing::of_pattern(self, pattern.as_ref()).dataset("list_files")
+        Listing::dataset("list_files", Source::Pattern(self.clone(), pattern.as_ref().to_owned()))
     }
 
     /// As [`Dataset::from_files`], in this storage.

@@ -61,39 +61,31 @@ impl Dataset<File> {
     /// # Ok(()) });
     /// ```
     pub fn from_files(files: impl IntoIterator<Item: Into<File>>) -> Self {
-        Listing::of_files(files.into_iter().map(Into::into).collect()).dataset("from_files")
+        Listing::dataset("from_files", Source::Given(files.into_iter().map(Into::into).collect()))
     }
 }
 
-pub(crate) struct Listing {
+pub(super) struct Listing {
     source: Source,
     files: SharedLoad<Arc<[File]>>,
 }
 
 #[derive(Clone)]
-enum Source {
+pub(super) enum Source {
     Pattern(Storage, PathBuf),
     Given(Arc<[File]>),
 }
 
 impl Listing {
-    pub(super) fn of_pattern(storage: &Storage, pattern: &Path) -> Arc<Self> {
-        let source = Source::Pattern(storage.clone(), pattern.to_owned());
-        Arc::new(Self { source, files: SharedLoad::default() })
-    }
-
-    fn of_files(files: Arc<[File]>) -> Arc<Self> {
-        Arc::new(Self { source: Source::Given(files), files: SharedLoad::default() })
-    }
-
     async fn files(&self) -> Result<&Arc<[File]>> {
         self.files.get_or_load(|| list_files(self.source.clone())).await
     }
 
-    pub(super) fn dataset(self: Arc<Self>, name: &'static str) -> Dataset<File> {
-        let counted = self.clone();
+    pub(super) fn dataset(name: &'static str, source: Source) -> Dataset<File> {
+        let listing = Arc::new(Self { source, files: SharedLoad::default() });
+        let counted = listing.clone();
         // The pattern is no parameter, so that a checkpoint survives a move of the files.
-        let node = Node::new(name, &[]).reading(self.clone()).count(move |_| {
+        let node = Node::new(name, &[]).reading(listing.clone()).count(move |_| {
             let known = match &counted.source {
                 Source::Given(files) => Some(files),
                 Source::Pattern(..) => counted.files.get(),
@@ -101,7 +93,7 @@ impl Listing {
             known.map_or(Cardinality::Unknown, |files| Cardinality::Exact(files.len() as u64))
         });
         Dataset::from_plan(Plan::indexed(node, move |_, rows| {
-            let files = self.files.get().cloned().unwrap_or_default();
+            let files = listing.files.get().cloned().unwrap_or_default();
             let row = Arc::new(move |row| Ok(files[row as usize].clone()));
             Ok(Box::new(chosen(rows, usize::MAX, row)))
         }))

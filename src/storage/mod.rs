@@ -29,5 +29,5 @@ mod search;
 mod upload;
 mod walk;
 
-pub(crate) use self::{blocks::Blocks, io::LOCAL_GAP, listing::Listing, upload::Upload};
+pub(crate) use self::{blocks::Blocks, io::LOCAL_GAP, upload::Upload};
 pub use self::{builder::StorageBuilder, file::File, handle::Storage};

@@ -21,9 +21,9 @@ use super::{
 };
 use crate::engine::lock;
 
-/// The longest that a thread waits for another job. Work that stays on the same threads finds its
-/// memory in their caches and allocator arenas, where tokio would hand it to each thread in turn.
-const LINGER: Duration = Duration::from_millis(20);
+/// The longest that a thread waits for another job while a pass runs. Each thread's allocator arena
+/// keeps what it once held, so work must stay on the same threads, which tokio would take in turn.
+const LINGER: Duration = Duration::from_millis(500);
 /// After this long with no job finished and the process idle, the threads are all blocked.
 const STALL: Duration = Duration::from_millis(100);
 
@@ -81,6 +81,12 @@ impl Pool {
     /// For how long there has been a thread to spare.
     pub(super) fn spare_time(&self) -> Duration {
         lock(&self.state).spare_since.map_or(Duration::ZERO, |since| since.elapsed())
+    }
+
+    /// Lets idle threads go, since a runtime that shuts down would wait for them.
+    pub(crate) fn dismiss(&self) {
+        lock(&self.state).credit = Duration::ZERO;
+        self.arrival.notify_all();
     }
 
     pub(super) fn run<F: Work>(
@@ -149,7 +155,7 @@ impl Pool {
     }
 
     /// Takes what the last job cost, and returns the next. `None` gives up the thread's place.
-    fn next_job(self: &Arc<Self>, usage: Usage) -> Option<Job> {
+    fn next_job(self: &Arc<Self>, usage: Usage, is_extra: bool) -> Option<Job> {
         let mut state = lock(&self.state);
         (state.credit, state.has_progressed) = ((state.credit + usage.wall).min(LINGER), true);
         let limit = state.demand.as_mut().map(|demand| demand.update(usage));
@@ -158,11 +164,12 @@ impl Pool {
             self.dispatch(state);
             state = lock(&self.state);
         }
-        let (patience, is_wanted) = (state.credit, |state: &State| state.threads <= state.limit);
+        let patience = state.credit;
+        let is_wanted = |state: &State| !is_extra || state.threads <= state.limit;
         state.idle += 1;
         state.note_load();
-        let waited =
-            self.arrival.wait_timeout_while(state, patience, |s| s.jobs.is_empty() && is_wanted(s));
+        let waits = |s: &mut State| s.jobs.is_empty() && is_wanted(s) && !s.credit.is_zero();
+        let waited = self.arrival.wait_timeout_while(state, patience, waits);
         let (mut state, wait) = waited.unwrap_or_else(PoisonError::into_inner);
         state.idle -= 1;
         if wait.timed_out() {
@@ -190,15 +197,18 @@ impl NewThread {
     fn work(&self) {
         let mut next = lock(&self.first).take();
         let runtime = Handle::current().id();
-        let is_elastic = lock(&self.pool.state).demand.is_some();
+        let state = lock(&self.pool.state);
+        // When the limit falls, the threads that came last are the ones to leave.
+        let is_extra = state.demand.as_ref().map(|demand| state.threads > demand.computing);
+        drop(state);
         while let Some(job) = next {
             // Work for another runtime would keep this thread's from shutting down.
             if job.metadata().id() != runtime {
                 return self.pool.start_thread(job);
             }
-            let stopwatch = Stopwatch::start(is_elastic);
+            let stopwatch = Stopwatch::start(is_extra.is_some());
             job.run();
-            next = self.pool.next_job(stopwatch.stop());
+            next = self.pool.next_job(stopwatch.stop(), is_extra == Some(true));
         }
     }
 }

@@ -28,7 +28,13 @@ pub(crate) struct Pipeline {
     values: Mutex<Weak<SharedValues>>,
 }
 
-type SharedValues = Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>;
+struct SharedValues(Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>, Arc<Pool>);
+
+impl Drop for SharedValues {
+    fn drop(&mut self) {
+        self.1.dismiss();
+    }
+}
 
 impl Pipeline {
     /// Without `resources`, a dataset that another's stage reads shares that one's.
@@ -51,12 +57,11 @@ tokio::task_local!(static CURRENT: Executor);
 
 impl Executor {
     pub(crate) fn new(pipeline: Arc<Pipeline>, meter: Arc<Meter>) -> Self {
-        let values = {
-            let mut live = lock(&pipeline.values);
-            let values = live.upgrade().unwrap_or_default();
-            *live = Arc::downgrade(&values);
-            values
-        };
+        let mut live = lock(&pipeline.values);
+        let new = || Arc::new(SharedValues(Mutex::default(), pipeline.resources.pool().clone()));
+        let values = live.upgrade().unwrap_or_else(new);
+        *live = Arc::downgrade(&values);
+        drop(live);
         Self { meter, pipeline, values }
     }
 
@@ -77,7 +82,7 @@ impl Executor {
 
     /// The one value of type `S` that the pipeline's running passes share.
     pub(crate) fn shared<S: Default + Send + Sync + 'static>(&self) -> Arc<S> {
-        let mut values = lock(&self.values);
+        let mut values = lock(&self.values.0);
         let value = values.entry(TypeId::of::<S>()).or_insert_with(|| Arc::new(S::default()));
         value.clone().downcast().expect("values are keyed by their type")
     }

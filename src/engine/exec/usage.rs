@@ -14,7 +14,7 @@ pub(super) struct Usage {
 
 /// The number of threads at which a given number of them are computing.
 pub(super) struct ThreadDemand {
-    computing: usize,
+    pub(super) computing: usize,
     threads: usize,
     /// What the period before called for.
     wanted: usize,

@@ -117,7 +117,8 @@ fn end(entry: u64) -> u64 {
 }
 
 fn place_of(file: &File) -> File {
-    file.hidden_sibling(".index")
+    // No wildcard matches a name that starts with a dot.
+    file.sibling(".", ".index")
 }
 
 pub(super) fn stale(file: &File, how: &str) -> Error {

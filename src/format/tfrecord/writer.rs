@@ -187,7 +187,7 @@ impl Writer {
             Compression::Zlib => ".zlib",
             Compression::Zstd => ".zst",
         };
-        stem.sibling(&format!("-{number:05}.tfrecord{extension}"))
+        stem.sibling("", &format!("-{number:05}.tfrecord{extension}"))
     }
 }
 

@@ -174,5 +174,8 @@ impl<T: Send + 'static, U: Send + 'static> ParMap<T, U> {
 impl<T, U> Drop for ParMap<T, U> {
     fn drop(&mut self) {
         self.awaited.iter().for_each(|(results, _)| results.abandon());
+        if !Arc::ptr_eq(&self.pool, self.exec.resources().pool()) {
+            self.pool.dismiss();
+        }
     }
 }

@@ -64,10 +64,6 @@ impl Failure {
         Self { error: Error::new(ErrorKind::Io, message), retry: Retry::ThroughOutage }
     }
 
-    pub(super) fn is_final(&self) -> bool {
-        self.retry == Retry::Never
-    }
-
     pub(super) fn no_credentials(cloud: Cloud, cause: &str, had_some: bool) -> Self {
         let what = if had_some { "could not be renewed" } else { "were not found" };
         let message = format!("credentials {what} ({cause}): {}", cloud.credentials_advice());

@@ -14,7 +14,7 @@ use futures::{StreamExt, TryStreamExt, stream::FuturesUnordered};
 
 use super::{
     connections::{Reply, Server},
-    failure::Failure,
+    failure::{Failure, Retry},
     outage::Outage,
     pages::Pages,
 };
@@ -151,7 +151,7 @@ impl<'a> Transfer<'a> {
                     }
                     return Ok(());
                 }
-                Some(Err(failure)) if failure.is_final() || requests.is_empty() => {
+                Some(Err(failure)) if failure.retry == Retry::Never || requests.is_empty() => {
                     return Err(failure);
                 }
                 _ => {}
