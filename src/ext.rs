@@ -3,6 +3,7 @@
 use std::{hash::Hash, path::Path};
 
 use futures::{Stream, TryStreamExt};
+use ndarray::{Array2, Ix2};
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
@@ -678,9 +679,11 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
     }
 
     /// Packs token sequences into rows of one length, with the segment ids and positions that keep
-    /// them apart in a model. Follow it with [`batch`](Self::batch). Empty sequences leave no trace.
+    /// them apart in a model. Empty sequences leave no trace.
     ///
-    /// It holds the sequences in its open rows, and a resume reads only those again.
+    /// It holds the sequences in its open rows, and a resume reads only those again. Rows of 8 KiB
+    /// or more are written on worker threads, each of which is about 512 KiB ahead.
+    /// [`packed_batch`](Self::packed_batch) is faster, since it copies each token only once.
     ///
     /// ```
     /// # use tensorfeed::{Overlong, Packing, ndarray::array, prelude::*};
@@ -703,6 +706,50 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
         batching::pack(self.into_dataset(), packing)
     }
 
+    /// The tokens alone of [`pack`](Self::pack) and [`batch`](Self::batch), with their errors. Worker
+    /// threads write them straight into the batch, and each is a batch or about 512 KiB ahead.
+    ///
+    /// ```
+    /// # use tensorfeed::{Packing, ndarray::array, prelude::*};
+    /// # tensorfeed::__doctest(async {
+    /// let sentences = Dataset::from_items([vec![1, 2], vec![3, 4, 5]]);
+    /// let batches = sentences.packed_batch(Packing::concatenated(3), 2);
+    /// assert_eq!(batches.to_vec().await?, [array![[1, 2, 3], [4, 5, 0]]]);
+    /// # Ok(()) });
+    /// ```
+    ///
+    /// # Panics
+    /// If the size is zero.
+    #[track_caller]
+    fn packed_batch(self, packing: Packing, size: impl Into<Batch>) -> Dataset<Array2<T::Token>>
+    where
+        T: Sequence,
+    {
+        batching::packed_batch(self.into_dataset(), packing, size.into())
+    }
+
+    /// As [`packed_batch`](Self::packed_batch), with each token's segment id and position.
+    ///
+    /// ```
+    /// # use tensorfeed::{Packing, ndarray::array, prelude::*};
+    /// # tensorfeed::__doctest(async {
+    /// let sentences = Dataset::from_items([vec![7, 8], vec![9]]);
+    /// let batches = sentences.packed_batch_with_segments(Packing::concatenated(4), 8);
+    /// assert_eq!(batches.to_vec().await?[0].segment_ids, array![[1, 1, 2, 0]]);
+    /// # Ok(()) });
+    /// ```
+    #[track_caller]
+    fn packed_batch_with_segments(
+        self,
+        packing: Packing,
+        size: impl Into<Batch>,
+    ) -> Dataset<Packed<T::Token, Ix2>>
+    where
+        T: Sequence,
+    {
+        batching::packed_batch(self.into_dataset(), packing, size.into())
+    }
+
     /// Yields the rows of each batch, along axis 0. See [`Unbatch`].
     ///
     /// It holds one batch, or up to three if they are large enough to be copied on worker threads.
@@ -723,8 +770,9 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
         batching::unbatch(self.into_dataset())
     }
 
-    /// Regroups the rows of batches into batches of another size and the same type. It is
-    /// [`unbatch`](Self::unbatch) and then [`batch`](Self::batch), with their errors and memory.
+    /// Regroups the rows of batches into batches of another size and the same type. It gives what
+    /// [`unbatch`](Self::unbatch) and then [`batch`](Self::batch) would, with their errors, but copies
+    /// whole runs of rows. It holds the batches that the open one takes rows from.
     ///
     /// ```
     /// # use tensorfeed::{ndarray::array, prelude::*};
@@ -741,6 +789,39 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
     where
         T: Unbatch + BatchOf<<T as Unbatch>::Row>,
     {
-        batching::batch("rebatch", self.unbatch(), size.into())
+        batching::rebatch(self.into_dataset(), size.into())
+    }
+
+    /// Shuffles the rows of batches, and yields them in batches of `size` and the same type. No row
+    /// becomes an object of its own, and worker threads do the copying.
+    ///
+    /// The rows are cut into blocks of `buffer`, rounded up to whole batches, and each block is
+    /// permuted uniformly. `usize::MAX` means all. No row leaves its block, so shuffle the files or
+    /// row groups too. The order changes with the epoch, and not with the sizes of the batches that
+    /// come in. It holds a block and its copy for each thread, as far as the budget allows, and one
+    /// more. A resume reads one block again.
+    ///
+    /// ```
+    /// # use tensorfeed::{ndarray::array, prelude::*};
+    /// # tensorfeed::__doctest(async {
+    /// let columns = Dataset::once((array![[1, 1], [2, 2], [3, 3]], array![1, 2, 3]));
+    /// let batches = columns.shuffle_rows(1_000, 2, 7).to_vec().await?;
+    /// assert_eq!((batches[0].1.len(), batches[1].1.len()), (2, 1));
+    /// assert!(batches.iter().all(|(features, labels)| features.column(0) == labels));
+    /// # Ok(()) });
+    /// ```
+    ///
+    /// # Errors
+    /// An error in the input is yielded at once, and the block fills up from later batches. A batch
+    /// whose fields differ in length is one bad element, and so is a block whose rows differ in shape.
+    ///
+    /// # Panics
+    /// If `buffer` or the size is zero, or the size has a timeout.
+    #[track_caller]
+    fn shuffle_rows(self, buffer: usize, size: impl Into<Batch>, seed: u64) -> Dataset<T>
+    where
+        T: Unbatch + BatchOf<<T as Unbatch>::Row>,
+    {
+        batching::shuffle_rows(self.into_dataset(), buffer, size.into(), seed)
     }
 }

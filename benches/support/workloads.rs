@@ -1,27 +1,40 @@
-//! The twins of the pipelines in `tfdata/tfdata.py`. Each yields the labels of its batches.
+//! The twins of the pipelines in `peers/`. Each yields the elements of a batch, and their labels' sum.
 
 use std::{hint::black_box, path::Path};
 
-use ndarray::Array1;
+use ndarray::{Array1, Array2};
 use tensorfeed::{
-    BoxError, csv,
+    BoxError, Packing, csv,
     example::{FixedLen, Padded, Schema},
+    jsonl,
     prelude::*,
     storage::File,
     tfrecord,
 };
 
-pub(crate) type Labels = Dataset<Array1<i64>>;
+#[cfg(feature = "parquet")]
+#[path = "parquet.rs"]
+mod parquet;
 
-pub(crate) fn workload(name: &str, root: &str) -> Result<Labels, BoxError> {
-    let files = Dataset::list_files(Path::new(&format!("{}/{name}-*", root.trim_end_matches('/'))));
+pub(crate) type Counts = Dataset<(usize, i64)>;
+
+/// What follows a dash in `name` is another form of a workload, on the same files.
+pub(crate) fn workload(name: &str, root: &str) -> Result<Counts, BoxError> {
+    let (root, data) = (root.trim_end_matches('/'), name.split('-').next().unwrap_or(name));
+    let files = Dataset::list_files(Path::new(&format!("{root}/{data}-*")));
     Ok(match name {
         "clicks" => clicks(files),
         "vectors" => vectors(files),
         "tokens" => tokens(files),
         "table" => table(files),
+        "corpus" => corpus(files),
+        "corpus-segments" => corpus_with_segments(files),
         #[cfg(feature = "parquet")]
-        "parquet" => parquet(files),
+        "parquet" => parquet::arrays(files),
+        #[cfg(feature = "parquet")]
+        "parquet-tables" => parquet::tables(files),
+        #[cfg(feature = "parquet")]
+        "parquet-rows" => parquet::rows(files),
         #[cfg(feature = "image")]
         "images" => images(files),
         _ => {
@@ -42,44 +55,67 @@ fn label() -> FixedLen<i64> {
 }
 
 /// The consumer receives each whole batch, and lets go of it there, as a trainer would.
-fn labels<X: Send + 'static>(batches: Dataset<(X, Array1<i64>)>) -> Labels {
-    batches.prefetch(Auto).map(|batch| black_box(batch).1)
+fn labels<X: Send + 'static>(batches: Dataset<(X, Array1<i64>)>) -> Counts {
+    batches
+        .prefetch(Auto)
+        .map(|batch| black_box(batch).1)
+        .map(|labels| (labels.len(), labels.sum()))
 }
 
-fn clicks(files: Dataset<File>) -> Labels {
+fn clicks(files: Dataset<File>) -> Counts {
     let features = (FixedLen::<f32>::new("dense").shape(13), FixedLen::<i64>::new("ids").shape(26));
     let schema = Schema::new((features, label()));
     labels(records(files, 10_000).batch(512).try_par_map(Auto, move |r| schema.parse_batch(&r)))
 }
 
-fn vectors(files: Dataset<File>) -> Labels {
+fn vectors(files: Dataset<File>) -> Counts {
     let schema = Schema::new((FixedLen::<f32>::new("x").shape(784), label()));
     labels(records(files, 10_000).batch(256).try_par_map(Auto, move |r| schema.parse_batch(&r)))
 }
 
-fn tokens(files: Dataset<File>) -> Labels {
+fn tokens(files: Dataset<File>) -> Counts {
     let schema = Schema::new((Padded::<i64>::new("tokens").allow_missing(), label()));
     labels(records(files, 10_000).batch(64).try_par_map(Auto, move |r| schema.parse_batch(&r)))
 }
 
-fn table(files: Dataset<File>) -> Labels {
+fn table(files: Dataset<File>) -> Counts {
     let columns = csv::Columns::<f32>::all().label::<i64>("label");
     let rows = files.interleave(4, csv::read).shuffle(10_000, 1);
     labels(rows.batch(512).try_par_map(Auto, move |rows| columns.parse(&rows)))
 }
 
-#[cfg(feature = "parquet")]
-fn parquet(files: Dataset<File>) -> Labels {
-    let tables = files.interleave(4, tensorfeed::parquet::read).try_par_map(Auto, |table| {
-        let dense = table.matrix::<f32>(table.names().take(13))?;
-        let ids = table.matrix::<i64>(table.names().skip(13).take(26))?;
-        tensorfeed::ok(((dense, ids), table.array::<i64>("label")?))
-    });
-    labels(tables.unbatch().shuffle(10_000, 1).batch(512))
+#[derive(serde::Deserialize)]
+struct Document {
+    text: String,
+}
+
+fn documents(files: Dataset<File>) -> Dataset<Vec<u8>> {
+    let documents = files.interleave(4, jsonl::read::<Document>);
+    documents.map(|document| document.text.into_bytes()).shuffle(10_000, 1)
+}
+
+/// Counts the tokens that are not padding. Spaces stand in for labels.
+fn count_tokens(batch: &Array2<u8>) -> (usize, i64) {
+    let all = batch.as_slice().expect("a batch is contiguous");
+    let count = |byte| -> usize {
+        let part = |part: &[u8]| part.iter().map(|&b| u8::from(b == byte)).sum::<u8>() as usize;
+        all.chunks(128).map(part).sum()
+    };
+    (all.len() - count(0), count(b' ') as i64)
+}
+
+fn corpus(files: Dataset<File>) -> Counts {
+    let batches = documents(files).packed_batch(Packing::concatenated(2048), 8);
+    batches.prefetch(Auto).map(|batch| count_tokens(&black_box(batch)))
+}
+
+fn corpus_with_segments(files: Dataset<File>) -> Counts {
+    let batches = documents(files).packed_batch_with_segments(Packing::concatenated(2048), 8);
+    batches.prefetch(Auto).map(|batch| count_tokens(&black_box(batch).tokens))
 }
 
 #[cfg(feature = "image")]
-fn images(files: Dataset<File>) -> Labels {
+fn images(files: Dataset<File>) -> Counts {
     use tensorfeed::image::{Channels, RandomResizedCrop, Transform};
 
     let schema = Schema::new((FixedLen::<tensorfeed::bytes::Bytes>::new("image"), label()));

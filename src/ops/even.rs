@@ -72,11 +72,11 @@ fn shard_count(node: &Node) -> Option<u64> {
 impl Steps {
     /// The count that `node` has on the first or the last rank. Every stage keeps their order.
     fn of(self, node: &Node) -> Cardinality {
-        node.evaluate(|node, inputs| match (self, shard_count(node)) {
+        node.count_with(&|node, inputs| match (self, shard_count(node)) {
             (Self::Exactly(count), _) => Cardinality::Exact(count),
             (Self::Most, Some(count)) => shard_len(inputs[0], count, 0),
             (Self::Fewest, Some(count)) => shard_len(inputs[0], count, count - 1),
-            (_, None) => node.count_from(&inputs),
+            (_, None) => node.count_from(inputs),
         })
     }
 

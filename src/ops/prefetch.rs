@@ -50,7 +50,7 @@ impl From<Auto> for Prefetch {
 }
 
 pub(crate) fn prefetch<T: Send + 'static>(input: Plan<T>, Prefetch(depth): Prefetch) -> Plan<T> {
-    let node = Node::new("prefetch", &[&input.node]).role(Role::Prefetch);
+    let node = Node::new("prefetch", &[&input.node]).role(Role::Prefetch).keeping_rows();
     Plan::new(node, move |stage, start| {
         let input = stage.input(&input, start);
         let start_task = |sender| stage.exec.spawn(produce(stage.clone(), input, depth, sender));

@@ -16,18 +16,43 @@ pub(crate) fn shard<T: Send + 'static>(
     count: usize,
     index: usize,
 ) -> Dataset<T> {
-    assert!(count > 0, "the number of shards must not be 0");
-    assert!(index < count, "there is no shard {index} of {count}: the count comes first");
-    let (stride, count, index) = (count, count as u64, index as u64);
+    let share = Share::new(count, index);
     input.then(|input| {
-        let mut node = Node::new("shard", &[&input.node])
+        let plan =
+            strided(share.node("shard", &input.node), input, (share.index, count), make_common);
+        if TypeId::of::<T>() == TypeId::of::<File>() {
+            check_files(plan, share.count)
+        } else {
+            plan
+        }
+    })
+}
+
+/// One of several shards.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Share {
+    pub(crate) count: u64,
+    pub(crate) index: u64,
+}
+
+impl Share {
+    #[track_caller]
+    pub(crate) fn new(count: usize, index: usize) -> Self {
+        assert!(count > 0, "the number of shards must not be 0");
+        assert!(index < count, "there is no shard {index} of {count}: the count comes first");
+        Self { count: count as u64, index: index as u64 }
+    }
+
+    /// A stage that keeps this share of `input`.
+    pub(crate) fn node(self, name: &'static str, input: &Arc<Node>) -> Node {
+        let Self { count, index } = self;
+        let mut node = Node::new(name, &[input])
             .params(format!("{count}, {index}"))
             .count(move |inputs| shard_len(inputs[0], count, index));
         node.detail = Some(Arc::new(ShardCount(count)));
         node.share = random::hash([node.share, index]) | 1;
-        let plan = strided(node, input, (index, stride), make_common);
-        if TypeId::of::<T>() == TypeId::of::<File>() { check_files(plan, count) } else { plan }
-    })
+        node
+    }
 }
 
 pub(super) fn shard_len(whole: Cardinality, count: u64, index: u64) -> Cardinality {
@@ -35,7 +60,7 @@ pub(super) fn shard_len(whole: Cardinality, count: u64, index: u64) -> Cardinali
 }
 
 /// The shards make up the whole only if all of them see it in one order.
-fn make_common(stage: &mut StageContext) {
+pub(crate) fn make_common(stage: &mut StageContext) {
     (stage.lane, stage.scope, stage.needs_order) = (0, 0, Some("shard"));
 }
 

@@ -7,7 +7,8 @@ use std::{
 };
 
 use super::{
-    BatchOf, Collate, CollatePadded, CollateRagged, Field, Slices, Unbatch, field::spell_all,
+    BatchOf, Collate, CollatePadded, CollateRagged, Field, Regrouping, Slices, Unbatch,
+    field::spell_all,
 };
 use crate::{Error, Result};
 
@@ -92,6 +93,14 @@ macro_rules! maps {
                     entries.filter_map(|(key, rows)| Some((key.clone(), rows.next()?))).collect()
                 };
                 Ok((0..len).map(row).collect())
+            }
+
+            fn regroup(parts: Vec<Self>, order: &Regrouping, field: Field<'_>) -> Result<Vec<Self>> {
+                let columns: $Map<K, Vec<B> $(, $S)?> = BatchOf::join(parts, field)?;
+                let columns: $Map<K, Vec<B> $(, $S)?> = all(columns.into_iter().map(|(key, parts)| {
+                    B::regroup(parts, order, field.child(&key)).map(|batches| (key, batches))
+                }))?;
+                columns.into_rows(field)
             }
         }
 

@@ -26,6 +26,7 @@ mod packed;
 pub(crate) mod pad_value;
 pub(crate) mod padding;
 mod ragged;
+pub(crate) mod regroup;
 mod rows;
 mod sparse;
 mod stack;
@@ -39,7 +40,14 @@ pub use self::{
     rows::{Slices, Unbatch},
     sparse::Sparse,
 };
-pub(crate) use self::{field::Field, pad_value::PadValue, padding::Padding, rows::FromRow};
+pub(crate) use self::{
+    field::Field,
+    packed::{PackedRow, PackedRows},
+    pad_value::PadValue,
+    padding::Padding,
+    regroup::{Regrouping, RowSpan},
+    rows::FromRow,
+};
 
 /// What `collate!` expands to. Not part of the API.
 #[doc(hidden)]
@@ -47,6 +55,7 @@ pub mod __private {
     pub use super::{
         collate::Number,
         field::Field,
+        regroup::Regrouping,
         rows::FromRow,
         structs::{copies, rows, weight},
     };

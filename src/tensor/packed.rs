@@ -1,10 +1,12 @@
 //! Token sequences, and the rows that they are packed into.
 
-use ndarray::{Array, Array1, Dimension, Ix1, Ix2};
+use std::{ops::Range, sync::Arc};
+
+use ndarray::{Array, Array1, Array2, Axis, Dimension, Ix1, Ix2};
 
 use super::{
-    BatchOf, Field, Unbatch,
-    buffer::{into_values, reserve},
+    BatchOf, Field, Regrouping, Unbatch,
+    buffer::{into_values, reserve, shaped},
     collate::always,
 };
 use crate::Result;
@@ -61,27 +63,64 @@ pub struct Packed<T, D: Dimension = Ix1> {
     pub positions: Array<i64, D>,
 }
 
-impl<T: Clone> Packed<T> {
-    /// A row of `len` tokens. The segments have no more than that together.
-    pub(crate) fn from_segments<'a>(
-        segments: impl Iterator<Item = &'a [T]>,
-        len: usize,
-        pad: T,
-    ) -> Result<Self>
-    where
-        T: 'a,
-    {
-        let (mut tokens, mut ids, mut positions) =
-            (reserve(&[len])?, reserve(&[len])?, reserve(&[len])?);
-        for (id, segment) in (1..).zip(segments) {
-            tokens.extend_from_slice(segment);
-            ids.resize(tokens.len(), id);
-            positions.extend(0..segment.len() as i64);
+/// What goes into a row. Nothing is copied until the row is asked for, so a sequence of many rows
+/// costs no more memory than it has.
+pub(crate) struct PackedRow<T> {
+    pub(crate) pieces: Vec<(Arc<Vec<T>>, Range<usize>)>,
+    pub(crate) room: usize,
+}
+
+/// A batch that is written straight from the sequences.
+pub(crate) trait PackedRows<T>: Sized + Send + 'static {
+    const TOKEN_BYTES: usize;
+
+    fn from_rows(rows: &[PackedRow<T>], len: usize, pad: T) -> Result<Self>;
+}
+
+impl<T: Clone + Send + 'static> PackedRows<T> for Array2<T> {
+    const TOKEN_BYTES: usize = size_of::<T>();
+
+    fn from_rows(rows: &[PackedRow<T>], len: usize, pad: T) -> Result<Self> {
+        fill(rows, len, pad, |tokens, _, segment| tokens.extend_from_slice(segment))
+    }
+}
+
+impl<T: Clone + Send + 'static> PackedRows<T> for Packed<T, Ix2> {
+    const TOKEN_BYTES: usize = size_of::<T>() + 2 * size_of::<i64>();
+
+    fn from_rows(rows: &[PackedRow<T>], len: usize, pad: T) -> Result<Self> {
+        Ok(Self {
+            tokens: Array2::from_rows(rows, len, pad)?,
+            segment_ids: fill(rows, len, 0, |ids, id, run| ids.resize(ids.len() + run.len(), id))?,
+            positions: fill(rows, len, 0, |places, _, run| places.extend(0..run.len() as i64))?,
+        })
+    }
+}
+
+/// `write` is given each segment with its id, and appends a value for each of its tokens.
+fn fill<T, V: Clone>(
+    rows: &[PackedRow<T>],
+    len: usize,
+    pad: V,
+    write: impl Fn(&mut Vec<V>, i64, &[T]),
+) -> Result<Array2<V>> {
+    let mut values = reserve(&[rows.len(), len])?;
+    for row in rows {
+        for (id, (tokens, range)) in (1..).zip(&row.pieces) {
+            write(&mut values, id, &tokens[range.clone()]);
         }
-        tokens.resize(len, pad);
-        ids.resize(len, 0);
-        positions.resize(len, 0);
-        Ok(Self { tokens: tokens.into(), segment_ids: ids.into(), positions: positions.into() })
+        values.resize(values.len() + row.room, pad.clone());
+    }
+    Ok(shaped(Ix2(rows.len(), len), values))
+}
+
+impl<T> Packed<T, Ix2> {
+    pub(crate) fn into_only_row(self) -> Packed<T> {
+        Packed {
+            tokens: self.tokens.remove_axis(Axis(0)),
+            segment_ids: self.segment_ids.remove_axis(Axis(0)),
+            positions: self.positions.remove_axis(Axis(0)),
+        }
     }
 }
 
@@ -95,7 +134,7 @@ impl<T: Clone + Send + 'static> BatchOf<Packed<T>> for Packed<T, Ix2> {
     }
 
     fn weight(item: &Packed<T>) -> usize {
-        item.tokens.len() * (size_of::<T>() + 2 * size_of::<i64>())
+        item.tokens.len() * Self::TOKEN_BYTES
     }
 
     fn join(items: Vec<Packed<T>>, field: Field<'_>) -> Result<Self> {
@@ -126,6 +165,14 @@ impl<T: Clone + Send + 'static> Unbatch for Packed<T, Ix2> {
         let rows = (self.tokens, self.segment_ids, self.positions).into_rows(field)?.into_iter();
         Ok(rows
             .map(|(tokens, segment_ids, positions)| Packed { tokens, segment_ids, positions })
+            .collect())
+    }
+
+    fn regroup(parts: Vec<Self>, order: &Regrouping, field: Field<'_>) -> Result<Vec<Self>> {
+        let parts = parts.into_iter().map(|part| (part.tokens, part.segment_ids, part.positions));
+        let batches = Unbatch::regroup(parts.collect(), order, field)?.into_iter();
+        Ok(batches
+            .map(|(tokens, segment_ids, positions)| Self { tokens, segment_ids, positions })
             .collect())
     }
 }

@@ -5,8 +5,9 @@ use std::iter::once;
 use ndarray::{Array, Array1, ArrayD, Dimension};
 
 use super::{
-    BatchOf, Field, Slices, Unbatch,
+    BatchOf, Field, Regrouping, RowSpan, Slices, Unbatch,
     buffer::{filled, into_values, reserve, volume},
+    regroup,
 };
 use crate::{Error, Result};
 
@@ -269,6 +270,24 @@ impl<T: Send + 'static> Unbatch for Ragged<T> {
     fn into_rows(self, _: Field<'_>) -> Result<Vec<Vec<T>>> {
         let mut values = self.values.into_iter();
         Ok(lengths(&self.splits[0]).map(|len| values.by_ref().take(len).collect()).collect())
+    }
+
+    fn regroup(parts: Vec<Self>, order: &Regrouping, _: Field<'_>) -> Result<Vec<Self>> {
+        let (values, splits): (_, Vec<_>) =
+            parts.into_iter().map(|mut part| (part.values, part.splits.remove(0))).unzip();
+        let ends = |span: &RowSpan| &splits[span.part][span.rows.start..=span.rows.end];
+        let of_values =
+            |span: &RowSpan| RowSpan { rows: ends(span)[0]..ends(span)[span.rows.len()], ..*span };
+        let value_order: Vec<_> =
+            order.iter().map(|spans| spans.iter().map(of_values).collect()).collect();
+        let ragged = |(values, spans): (_, &Vec<RowSpan>)| {
+            let mut splits = vec![0];
+            for len in spans.iter().flat_map(|span| lengths(ends(span))) {
+                splits.push(splits[splits.len() - 1] + len);
+            }
+            Self { values, splits: vec![splits], inner_shape: Vec::new() }
+        };
+        Ok(regroup::lists(values, &value_order).into_iter().zip(order).map(ragged).collect())
     }
 }
 

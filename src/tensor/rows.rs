@@ -3,12 +3,14 @@
 use ndarray::{Array, Array1, Axis, Ix1, Ix2, Ix3, Ix4, Ix5, Ix6, IxDyn};
 
 use super::{
-    Field,
+    Field, Regrouping,
     buffer::{into_values, reserve},
+    regroup,
 };
 use crate::Result;
 
-/// A batch that [`unbatch`](crate::DatasetExt::unbatch) can take apart.
+/// A batch that [`unbatch`](crate::DatasetExt::unbatch) can take apart, and whose rows
+/// [`shuffle_rows`](crate::DatasetExt::shuffle_rows) and `rebatch` can move into other batches.
 ///
 /// | Batch | Row |
 /// |---|---|
@@ -16,6 +18,7 @@ use crate::Result;
 /// | any other array | an array with one axis fewer |
 /// | [`Ragged<T>`](super::Ragged) with one level and no inner shape | `Vec<T>` |
 /// | [`Sparse`](super::Sparse) | the same, with one axis fewer |
+/// | `parquet::Table` | `parquet::Row` |
 /// | a tuple, `HashMap` or `BTreeMap` | the same, field by field |
 /// | your batch struct | your struct, through [`collate!`](crate::collate) with `<=>` |
 #[diagnostic::on_unimplemented(
@@ -46,11 +49,15 @@ pub trait Unbatch: Sized + Send + 'static {
     /// Called only once `count_rows` has succeeded.
     #[doc(hidden)]
     fn into_rows(self, field: Field<'_>) -> Result<Vec<Self::Row>>;
+
+    /// Moves the rows of one or more batches, for which `count_rows` has succeeded, into new ones.
+    #[doc(hidden)]
+    fn regroup(parts: Vec<Self>, order: &Regrouping, field: Field<'_>) -> Result<Vec<Self>>;
 }
 
 /// Data in memory whose rows [`Dataset::from_slices`](crate::Dataset::from_slices) can copy out.
 ///
-/// These are the types of [`Unbatch`] but `Sparse`, with values that are `Clone` and `Sync`.
+/// These are the types of [`Unbatch`] but `Sparse` and tables, with values that are `Clone` and `Sync`.
 #[diagnostic::on_unimplemented(
     message = "`from_slices` cannot read rows from `{Self}`",
     label = "not an owned array or `Vec` of `Clone` values, nor a tuple or map of them",
@@ -79,6 +86,13 @@ macro_rules! lists {
 
             fn into_rows(self, _: Field<'_>) -> Result<Vec<T>> {
                 Ok($into_vec(self))
+            }
+
+            #[allow(clippy::unnecessary_fallible_conversions, reason = "`[T; N]` has one length")]
+            fn regroup(parts: Vec<Self>, order: &Regrouping, field: Field<'_>) -> Result<Vec<Self>> {
+                let lists = regroup::lists(parts.into_iter().map($into_vec).collect(), order);
+                let fixed = |_| field.invalid("the number of rows is fixed: use a `Vec`");
+                lists.into_iter().map(|list| list.try_into().map_err(fixed)).collect()
             }
         }
 
@@ -116,6 +130,10 @@ macro_rules! arrays {
                 let mut rows = reserve(&self.shape()[..1]).map_err(|error| field.bad(error))?;
                 rows.extend(self.outer_iter().map(|row| row.as_standard_layout().into_owned()));
                 Ok(rows)
+            }
+
+            fn regroup(parts: Vec<Self>, order: &Regrouping, field: Field<'_>) -> Result<Vec<Self>> {
+                regroup::arrays(parts, order, field)
             }
         }
 

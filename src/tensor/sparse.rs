@@ -3,8 +3,9 @@
 use ndarray::{Array2, ArrayD, Ix2};
 
 use super::{
-    BatchOf, Field, Unbatch,
+    BatchOf, Field, Regrouping, Unbatch,
     buffer::{filled, reserve, shaped},
+    regroup,
 };
 use crate::{Error, Result};
 
@@ -175,5 +176,10 @@ impl<T: Send + 'static> Unbatch for Sparse<T> {
             shape: shape.to_vec(),
         });
         Ok(rows.collect())
+    }
+
+    fn regroup(parts: Vec<Self>, order: &Regrouping, field: Field<'_>) -> Result<Vec<Self>> {
+        let rows = parts.into_iter().map(|part| part.into_rows(field)).collect::<Result<_>>()?;
+        regroup::lists(rows, order).into_iter().map(|rows| Self::join(rows, field)).collect()
     }
 }

@@ -18,8 +18,8 @@ use crate::Result;
 /// | a tuple, a map or another such struct | its batch | field by field |
 ///
 /// `Element => Batch` serves `batch`, `padded_batch`, `ragged_batch` and
-/// `bucket_by_sequence_length`. `Element <=> Batch` also serves `unbatch`, `rebatch` and
-/// `from_slices`, and needs fields that are `Clone` and `Sync`.
+/// `bucket_by_sequence_length`. `Element <=> Batch` also serves `unbatch`, `rebatch`,
+/// `shuffle_rows` and `from_slices`, and needs fields that are `Clone` and `Sync`.
 ///
 /// ```
 /// use tensorfeed::{ndarray::{Array1, Array2, array}, prelude::*};
@@ -75,6 +75,22 @@ macro_rules! collate {
                     $crate::tensor::__private::rows(self.$field, at.child(&stringify!($field)))?;)+
                 let row = || ::std::option::Option::Some($element { $($field: $field.next()?),+ });
                 ::std::result::Result::Ok(::std::iter::from_fn(row).collect())
+            }
+
+            fn regroup(
+                parts: ::std::vec::Vec<Self>,
+                order: &$crate::tensor::__private::Regrouping,
+                at: $crate::tensor::__private::Field<'_>,
+            ) -> $crate::Result<::std::vec::Vec<Self>> {
+                $(let mut $field = ::std::vec::Vec::with_capacity(parts.len());)+
+                for part in parts {
+                    $($field.push(part.$field);)+
+                }
+                $(let mut $field =
+                    $crate::tensor::Unbatch::regroup($field, order, at.child(&stringify!($field)))?
+                        .into_iter();)+
+                let batch = || ::std::option::Option::Some(Self { $($field: $field.next()?),+ });
+                ::std::result::Result::Ok(::std::iter::from_fn(batch).collect())
             }
         }
 

@@ -1,6 +1,6 @@
 //! Tuples are joined and taken apart field by field.
 
-use super::{BatchOf, Collate, CollatePadded, CollateRagged, Field, Slices, Unbatch};
+use super::{BatchOf, Collate, CollatePadded, CollateRagged, Field, Regrouping, Slices, Unbatch};
 use crate::Result;
 
 macro_rules! tuples {
@@ -64,6 +64,11 @@ macro_rules! tuples {
                 let mut rows = Vec::with_capacity(columns.0.len());
                 rows.extend(std::iter::from_fn(|| Some(($(columns.$index.next()?,)+))));
                 Ok(rows)
+            }
+
+            fn regroup(parts: Vec<Self>, order: &Regrouping, field: Field<'_>) -> Result<Vec<Self>> {
+                let fields: ($(Vec<$B>,)+) = BatchOf::join(parts, field)?;
+                ($($B::regroup(fields.$index, order, field.child(&$index))?,)+).into_rows(field)
             }
         }
 

@@ -61,6 +61,10 @@ pub(crate) struct Node {
     advice: Option<&'static str>,
     pub(crate) source: Option<Arc<SourceFiles>>,
     count: Option<Count>,
+    /// For a stage that yields batches: a stage whose cardinality is the number of their rows.
+    pub(crate) rows: Option<Arc<Node>>,
+    /// What `count` is given in place of the inputs' cardinalities.
+    counted_by: Option<Arc<Node>>,
     /// The epoch that this stage and its inputs always run in.
     pub(crate) pinned: Option<u64>,
     pub(crate) is_random: bool,
@@ -138,6 +142,20 @@ impl Node {
         })
     }
 
+    /// For a stage whose count follows from that of `rows`, where they are known.
+    pub(crate) fn counting(self, rows: Option<Arc<Node>>) -> Self {
+        if rows.is_some() {
+            Self { counted_by: rows, count: None, ..self }
+        } else {
+            self.uncounted()
+        }
+    }
+
+    /// For a stage that passes on every batch of its input as it is.
+    pub(crate) fn keeping_rows(self) -> Self {
+        Self { rows: self.inputs[0].rows.clone(), ..self }
+    }
+
     pub(crate) fn fallible_if(self, fallible: bool) -> Self {
         if fallible { Self { fallible, shows_errors: true, ..self } } else { self }
     }
@@ -181,7 +199,18 @@ impl Node {
     }
 
     pub(crate) fn cardinality(&self) -> Cardinality {
-        self.evaluate(|node, inputs| node.count_from(&inputs))
+        self.count_with(&Self::count_from)
+    }
+
+    /// The cardinality, were each stage's what `count` makes of its inputs'.
+    pub(crate) fn count_with(
+        &self,
+        count: &dyn Fn(&Node, &[Cardinality]) -> Cardinality,
+    ) -> Cardinality {
+        self.evaluate(|node, inputs| match &node.counted_by {
+            Some(rows) => count(node, &[rows.count_with(count)]),
+            None => count(node, &inputs),
+        })
     }
 
     /// The length of a stage with random access, whose files are loaded.

@@ -1,11 +1,11 @@
 //! Makes items of decoded rows, across row groups. It does no I/O.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use arrow_array::RecordBatch;
 use arrow_select::concat::concat_batches;
 
-use super::{Table, contain, group::Group};
+use super::{Table, contain, group::Group, origins::Origins, projection::Places};
 use crate::{Result, engine::Items};
 
 /// Items cross to the consumer in chunks of about this many bytes, or this many items.
@@ -24,9 +24,11 @@ pub(super) struct Assembler<T> {
     file: Arc<str>,
     /// The start of a table that the next rows will fill up.
     pieces: Vec<RecordBatch>,
-    /// The first row that is not in an item yet.
-    pub(super) row: u64,
-    /// Rows to pass over, because a resume starts inside their row group.
+    held: usize,
+    /// The rows that are wanted, and are not in an item yet.
+    pub(super) rows: Range<u64>,
+    pub(super) places: Arc<Places>,
+    /// Rows to pass over, because those that are wanted start inside their row group.
     pub(super) skip: u64,
     pub(super) items: Items<T>,
     /// About how much memory they hold.
@@ -34,13 +36,16 @@ pub(super) struct Assembler<T> {
 }
 
 impl<T> Assembler<T> {
-    /// Starts at the item with this `position`. All before it are whole, so that gives its row.
-    pub(super) fn new(shape: &Shape<T>, file: &str, position: u64) -> Self {
+    /// Starts at the item with this `position` in `rows`. All before it are whole, so that gives its row.
+    pub(super) fn new(shape: &Shape<T>, file: &str, rows: Range<u64>, position: u64) -> Self {
+        let done = position.saturating_mul(shape.table_rows.unwrap_or(1) as u64);
         Self {
             shape: Shape { ..*shape },
             file: file.into(),
             pieces: Vec::new(),
-            row: position.saturating_mul(shape.table_rows.unwrap_or(1) as u64),
+            held: 0,
+            rows: rows.start.saturating_add(done)..rows.end,
+            places: Arc::default(),
             skip: 0,
             items: Vec::new(),
             bytes: 0,
@@ -54,13 +59,19 @@ impl<T> Assembler<T> {
     }
 
     /// Decodes a chunk's worth of `group`, and returns whether it goes on.
-    pub(super) fn decode(&mut self, group: &mut Group) -> Result<bool> {
+    pub(super) fn decode(&mut self, group: &mut Group<'_>) -> Result<bool> {
         let full = self.bytes + CHUNK_BYTES as usize;
         while let Some(batch) = group.next()? {
             self.bytes += batch.get_array_memory_size();
             let skipped = self.skip.min(batch.num_rows() as u64) as usize;
             self.skip -= skipped as u64;
-            self.accept(batch.slice(skipped, batch.num_rows() - skipped))?;
+            let wanted = self.rows.end - self.rows.start - self.held as u64;
+            let len = wanted.min((batch.num_rows() - skipped) as u64);
+            self.accept(batch, skipped..skipped + len as usize)?;
+            // A damaged row group can also have too many rows, so a whole one is read to its end.
+            if len == wanted && !group.is_at_end() {
+                return Ok(false);
+            }
             if self.bytes >= full || self.items.len() as u64 >= CHUNK_ITEMS {
                 return Ok(true);
             }
@@ -68,13 +79,13 @@ impl<T> Assembler<T> {
         Ok(false)
     }
 
-    fn accept(&mut self, mut batch: RecordBatch) -> Result<()> {
-        while batch.num_rows() > 0 {
-            let held: usize = self.pieces.iter().map(RecordBatch::num_rows).sum();
-            let room = self.shape.table_rows.map_or(batch.num_rows(), |rows| rows - held);
-            let taken = room.min(batch.num_rows());
-            self.pieces.push(batch.slice(0, taken));
-            batch = batch.slice(taken, batch.num_rows() - taken);
+    fn accept(&mut self, batch: RecordBatch, mut rows: Range<usize>) -> Result<()> {
+        while !rows.is_empty() {
+            let room = self.shape.table_rows.map_or(rows.len(), |size| size - self.held);
+            let taken = room.min(rows.len());
+            let is_whole = taken == batch.num_rows();
+            self.pieces.push(if is_whole { batch.clone() } else { batch.slice(rows.start, taken) });
+            (rows.start, self.held) = (rows.start + taken, self.held + taken);
             if taken == room {
                 self.close_table()?;
             }
@@ -84,13 +95,18 @@ impl<T> Assembler<T> {
 
     /// Emits the rows that are held, even if they are fewer than a table's.
     pub(super) fn close_table(&mut self) -> Result<()> {
-        let batch = match std::mem::take(&mut self.pieces).as_slice() {
-            [] => return Ok(()),
-            [whole] => whole.clone(),
-            pieces => contain(|| concat_batches(pieces[0].schema_ref(), pieces))?,
+        let batch = match std::mem::take(&mut self.pieces) {
+            pieces if pieces.len() > 1 => {
+                contain(|| concat_batches(pieces[0].schema_ref(), &pieces))?
+            }
+            mut pieces => match pieces.pop() {
+                Some(whole) => whole,
+                None => return Ok(()),
+            },
         };
-        let table = Table { batch, file: self.file.clone(), first: self.row };
-        self.row += table.len() as u64;
+        let origins = Origins::Consecutive { file: self.file.clone(), first: self.rows.start };
+        self.rows.start += std::mem::take(&mut self.held) as u64;
+        let table = Table { batch, places: self.places.clone(), origins };
         (self.shape.emit)(table, &mut self.items);
         Ok(())
     }

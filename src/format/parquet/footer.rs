@@ -4,42 +4,66 @@ use std::ops::Range;
 
 use bytes::{Buf, Bytes};
 use parquet::{
-    arrow::{FieldLevels, ProjectionMask, parquet_to_arrow_field_levels},
+    basic::CompressionCodec,
     file::metadata::{
-        ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, ParquetStatisticsPolicy,
+        ColumnChunkMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, ParquetStatisticsPolicy,
     },
+    schema::types::SchemaDescPtr,
 };
 
-use super::{contain, damaged, table::no_column, thrift::Cursor};
-use crate::{Error, Result, storage::File};
+use super::{contain, damaged, thrift::Cursor};
+use crate::{Error, Result, engine::task, storage::File};
 
 /// The first request is this long, which holds most footers.
 const TAIL: u64 = 64 << 10;
 /// The parquet crate recurses on a schema, and a stack overflow cannot be caught.
 const MOST_NESTING: usize = 64;
 
-/// Which columns to read.
-#[derive(Clone)]
-pub(super) enum Choice {
-    All,
-    Named(Vec<String>),
-    /// Those of a struct's fields that the file has. Serde decides whether the rest may be missing.
-    Fields(&'static [&'static str]),
+/// Only what reading needs, since a dataset holds one for each of its files.
+pub(super) struct Footer {
+    pub(super) schema: SchemaDescPtr,
+    /// Those that have rows.
+    pub(super) groups: Vec<RowGroup>,
+    /// Where the pages end.
+    pages_end: u64,
 }
 
-pub(super) struct Footer {
-    pub(super) metadata: ParquetMetaData,
-    pub(super) levels: FieldLevels,
-    /// The stored columns that make up the chosen ones, in the file's order.
-    pub(super) leaves: Vec<usize>,
-    /// For each chosen column, its place among the decoded ones.
-    pub(super) order: Vec<usize>,
-    /// Where the pages end.
-    start: u64,
+pub(super) struct RowGroup {
+    /// Its number and its rows in the file.
+    number: usize,
+    pub(super) rows: Range<u64>,
+    /// One for each stored column. `None` for one that cannot be in this file.
+    columns: Vec<Option<ColumnChunk>>,
+}
+
+/// One stored column of a row group.
+#[derive(Clone)]
+pub(super) struct ColumnChunk {
+    pub(super) bytes: Range<u64>,
+    /// Its size when decompressed, and the number of its values.
+    pub(super) size: i64,
+    pub(super) values: i64,
+    pub(super) codec: CompressionCodec,
+    pub(super) has_dictionary: bool,
+}
+
+impl ColumnChunk {
+    fn new(column: &ColumnChunkMetaData) -> Option<Self> {
+        let start = column.dictionary_page_offset().unwrap_or(column.data_page_offset());
+        let [start, len] = [start, column.compressed_size()].map(|n| u64::try_from(n).ok());
+        let chunk = Self {
+            bytes: start?..start? + len?,
+            size: column.uncompressed_size(),
+            values: column.num_values(),
+            codec: column.compression_codec(),
+            has_dictionary: column.dictionary_page_offset().is_some(),
+        };
+        (column.file_path().is_none() && chunk.size >= 0).then_some(chunk)
+    }
 }
 
 /// The bytes of a file's footer, and where they start.
-pub(super) async fn fetch(file: &File, limit: u64) -> Result<(Bytes, u64)> {
+async fn fetch(file: &File, limit: u64) -> Result<(Bytes, u64)> {
     let size = file.load_size().await?;
     let from = size.saturating_sub(TAIL);
     let tail = file.read_range(from..size).await?;
@@ -85,80 +109,72 @@ fn check_size(what: &str, size: u64, limit: u64) -> Result<()> {
 }
 
 impl Footer {
-    pub(super) fn parse(bytes: &[u8], start: u64, choice: &Choice) -> Result<Self> {
+    pub(super) async fn load(file: &File, limit: u64) -> Result<Self> {
+        let (bytes, pages_end) = fetch(file, limit).await?;
+        task::offload(move || Self::parse(&bytes, pages_end)).await?
+    }
+
+    fn parse(bytes: &[u8], pages_end: u64) -> Result<Self> {
         check_structure(bytes)?;
         let options = ParquetMetaDataOptions::new()
             .with_column_stats_policy(ParquetStatisticsPolicy::SkipAll)
             .with_size_stats_policy(ParquetStatisticsPolicy::SkipAll);
         let metadata =
             contain(|| ParquetMetaDataReader::decode_metadata_with_options(bytes, Some(&options)))?;
-        let schema = metadata.file_metadata().schema_descr();
-        let names = || schema.root_schema().get_fields().iter().map(|field| field.name());
-        let chosen: Vec<_> = match choice {
-            Choice::All => (0..names().len()).collect(),
-            Choice::Named(wanted) => {
-                let find = |name: &String| {
-                    names().position(|known| known == name).ok_or_else(|| no_column(name, names()))
-                };
-                wanted.iter().map(find).collect::<Result<_>>()?
+        let stated = metadata.file_metadata().num_rows();
+        let misfit = || damaged(format!("its row groups do not add up to its {stated} rows"));
+        let (mut groups, mut total) = (Vec::new(), 0i64);
+        for (number, group) in metadata.row_groups().iter().enumerate() {
+            let first = total;
+            total = first
+                .checked_add(group.num_rows())
+                .filter(|&end| end >= first)
+                .ok_or_else(misfit)?;
+            if total > first {
+                let columns = group.columns().iter().map(ColumnChunk::new).collect();
+                groups.push(RowGroup { number, rows: first as u64..total as u64, columns });
             }
-            Choice::Fields(fields) => {
-                let known = names().enumerate().filter(|(_, name)| fields.contains(name));
-                let chosen: Vec<_> = known.map(|(index, _)| index).collect();
-                if chosen.is_empty() {
-                    return Err(no_column(fields.first().unwrap_or(&""), names()));
-                }
-                chosen
-            }
-        };
-        let mut sorted = chosen.clone();
-        sorted.sort_unstable();
-        let order =
-            chosen.iter().map(|root| sorted.partition_point(|other| other < root)).collect();
-        let mask = ProjectionMask::roots(schema, sorted);
-        let leaves = (0..schema.num_columns()).filter(|&leaf| mask.leaf_included(leaf)).collect();
-        let levels = contain(|| parquet_to_arrow_field_levels(schema, mask, None))?;
-        Ok(Self { metadata, levels, leaves, order, start })
-    }
-
-    /// The number of rows in each row group.
-    pub(super) fn rows(&self) -> Result<Vec<u64>> {
-        let groups = self.metadata.row_groups().iter();
-        let rows: Option<Vec<u64>> = groups.map(|group| group.num_rows().try_into().ok()).collect();
-        let total =
-            |rows: &[u64]| rows.iter().try_fold(0i64, |sum, &n| sum.checked_add_unsigned(n));
-        // Some writers leave the total at zero.
-        let stated = self.metadata.file_metadata().num_rows();
-        rows.filter(|rows| total(rows).is_some_and(|total| total == stated || stated == 0))
-            .ok_or_else(|| damaged(format!("its row groups do not add up to its {stated} rows")))
-    }
-
-    /// Where the chosen columns of a row group lie, and their size when decompressed.
-    pub(super) fn locate(&self, group: usize, limit: u64) -> Result<(Vec<Range<u64>>, u64)> {
-        let (mut ranges, mut stored, mut size) = (Vec::new(), 0u64, 0u64);
-        for &leaf in &self.leaves {
-            let column = self.metadata.row_group(group).columns().get(leaf);
-            let range = column.filter(|column| column.file_path().is_none()).and_then(|column| {
-                let start = column.dictionary_page_offset().unwrap_or(column.data_page_offset());
-                let [start, len, full] =
-                    [start, column.compressed_size(), column.uncompressed_size()]
-                        .map(|number| u64::try_from(number).ok());
-                size = size.saturating_add(full?);
-                Some(start?..start? + len?).filter(|range| range.end <= self.start)
-            });
-            let outside =
-                || damaged(format!("a column of row group {group} lies outside the file"));
-            let range = range.ok_or_else(outside)?;
-            stored = stored.saturating_add(range.end - range.start);
-            ranges.push(range);
         }
-        if stored > self.start || ranges.is_empty() {
+        // Some writers leave the total at zero.
+        if total != stated && stated != 0 {
+            return Err(misfit());
+        }
+        Ok(Self { schema: metadata.file_metadata().schema_descr_ptr(), groups, pages_end })
+    }
+
+    /// The row groups that hold some of `rows`.
+    pub(super) fn groups_of(&self, rows: &Range<u64>) -> &[RowGroup] {
+        let later =
+            &self.groups[self.groups.partition_point(|group| group.rows.end <= rows.start)..];
+        &later[..later.partition_point(|group| group.rows.start < rows.end && !rows.is_empty())]
+    }
+
+    /// These stored columns of a row group, and their size when decompressed.
+    pub(super) fn locate(
+        &self,
+        RowGroup { number, columns, .. }: &RowGroup,
+        leaves: &[usize],
+        limit: u64,
+    ) -> Result<(Vec<ColumnChunk>, u64)> {
+        let (mut chunks, mut stored, mut size) = (Vec::new(), 0u64, 0u64);
+        for &leaf in leaves {
+            let chunk = columns.get(leaf).cloned().flatten();
+            let Some(chunk) = chunk.filter(|chunk| chunk.bytes.end <= self.pages_end) else {
+                return Err(damaged(format!(
+                    "a column of row group {number} lies outside the file"
+                )));
+            };
+            stored = stored.saturating_add(chunk.bytes.end - chunk.bytes.start);
+            size = size.saturating_add(chunk.size as u64);
+            chunks.push(chunk);
+        }
+        if stored > self.pages_end || chunks.is_empty() {
             return Err(damaged(format!(
-                "the columns of row group {group} overlap or are missing"
+                "the columns of row group {number} overlap or are missing"
             )));
         }
-        check_size(&format!("row group {group}"), size.max(stored), limit)?;
-        Ok((ranges, size))
+        check_size(&format!("row group {number}"), size.max(stored), limit)?;
+        Ok((chunks, size))
     }
 }
 

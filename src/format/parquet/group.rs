@@ -1,47 +1,64 @@
 //! Decodes the fetched columns of one row group. It does no I/O.
 
-use std::sync::Arc;
-
 use arrow_array::RecordBatch;
 use bytes::Bytes;
 use parquet::{
     arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups},
     column::page::PageIterator,
     errors::{ParquetError, Result as ParquetResult},
-    file::metadata::{ParquetMetaData, RowGroupMetaData},
+    file::metadata::{FileMetaData, ParquetMetaData, RowGroupMetaData},
 };
 
-use super::{contain, damaged, footer::Footer, pages};
+use super::{
+    contain, damaged,
+    footer::{ColumnChunk, Footer},
+    pages,
+    projection::Projection,
+};
 use crate::Result;
 
-pub(super) struct Group {
-    footer: Arc<Footer>,
+pub(super) struct Group<'a> {
+    projection: &'a Projection,
     reader: ParquetRecordBatchReader,
     /// The rows that the footer says are still to come.
     left: usize,
 }
 
-impl Group {
-    /// `columns` holds the ranges that `Footer::locate` gave.
+impl<'a> Group<'a> {
+    /// `columns` holds what `Footer::locate` gave, with its bytes.
     pub(super) fn open(
-        footer: Arc<Footer>,
-        index: usize,
-        columns: Vec<Bytes>,
+        footer: &Footer,
+        projection: &'a Projection,
+        rows: u64,
+        columns: Vec<(ColumnChunk, Bytes)>,
         step: usize,
     ) -> Result<Self> {
-        let fetched = Fetched { footer: &footer, group: footer.metadata.row_group(index), columns };
-        let left = fetched.num_rows();
+        let file = FileMetaData::new(1, 0, None, None, footer.schema.clone(), None);
+        let (metadata, left) =
+            (ParquetMetaData::new(file, Vec::new()), rows.try_into().unwrap_or(usize::MAX));
+        let fetched = Fetched { metadata, leaves: &projection.leaves, rows: left, columns };
         let reader = contain(|| {
             let step = step.min(left).max(1);
-            ParquetRecordBatchReader::try_new_with_row_groups(&footer.levels, &fetched, step, None)
+            ParquetRecordBatchReader::try_new_with_row_groups(
+                &projection.levels,
+                &fetched,
+                step,
+                None,
+            )
         })?;
-        Ok(Self { footer, reader, left })
+        Ok(Self { projection, reader, left })
+    }
+
+    pub(super) fn is_at_end(&self) -> bool {
+        self.left == 0
     }
 
     /// The next `step` rows or fewer. After an error, it must not be called again.
     pub(super) fn next(&mut self) -> Result<Option<RecordBatch>> {
-        let batch =
-            contain(|| self.reader.next().map(|b| b?.project(&self.footer.order)).transpose())?;
+        let batch = contain(|| match (self.reader.next(), &self.projection.order) {
+            (Some(batch), Some(order)) => batch?.project(order).map(Some),
+            (batch, _) => batch.transpose(),
+        })?;
         match batch {
             None if self.left == 0 => Ok(None),
             Some(batch) if (1..=self.left).contains(&batch.num_rows()) => {
@@ -54,27 +71,31 @@ impl Group {
 }
 
 struct Fetched<'a> {
-    footer: &'a Footer,
-    group: &'a RowGroupMetaData,
-    columns: Vec<Bytes>,
+    metadata: ParquetMetaData,
+    leaves: &'a [usize],
+    rows: usize,
+    columns: Vec<(ColumnChunk, Bytes)>,
 }
 
 impl RowGroups for Fetched<'_> {
     fn num_rows(&self) -> usize {
-        self.group.num_rows().try_into().unwrap_or(usize::MAX)
+        self.rows
     }
 
     fn column_chunks(&self, leaf: usize) -> ParquetResult<Box<dyn PageIterator>> {
-        let place = self.footer.leaves.binary_search(&leaf);
+        let place = self.leaves.binary_search(&leaf);
         let place = place.map_err(|_| ParquetError::General("a column was not fetched".into()))?;
-        pages::open(self.group.column(leaf), self.columns[place].clone(), self.num_rows())
+        let (chunk, bytes) = &self.columns[place];
+        let descriptor = self.metadata.file_metadata().schema_descr().column(leaf);
+        pages::open(descriptor, chunk, bytes.clone(), self.rows)
     }
 
+    /// Only columns of row numbers need these.
     fn row_groups(&self) -> Box<dyn Iterator<Item = &RowGroupMetaData> + '_> {
-        Box::new(std::iter::once(self.group))
+        Box::new(std::iter::empty())
     }
 
     fn metadata(&self) -> &ParquetMetaData {
-        &self.footer.metadata
+        &self.metadata
     }
 }

@@ -3,10 +3,11 @@
 //! ```no_run
 //! use tensorfeed::{parquet, prelude::*};
 //!
-//! let reader = parquet::Reader::new().columns(["embedding", "label"]).batch_size(256);
-//! let batches = Dataset::list_files("s3://bucket/train-*.parquet")
-//!     .interleave(4, move |file| reader.read(file))
-//!     .try_map(|table| {
+//! let reader = parquet::Reader::new().columns(["embedding", "label"]);
+//! let groups = parquet::RowGroups::new(Dataset::list_files("s3://bucket/train-*.parquet"));
+//! let batches = reader.read_all(groups.shuffle(7))
+//!     .shuffle_rows(10_000, 256, 7)
+//!     .try_par_map(Auto, |table| {
 //!         tensorfeed::ok((table.matrix::<f32>(["embedding"])?, table.array::<i64>("label")?))
 //!     });
 //! ```
@@ -21,10 +22,15 @@
 //! the writer stored them.
 
 mod assembler;
+mod column;
+mod de;
 mod footer;
 mod group;
+mod origins;
 mod pages;
+mod projection;
 mod row;
+mod row_groups;
 mod scan;
 mod table;
 mod thrift;
@@ -37,9 +43,20 @@ use std::{
 
 use serde::de::DeserializeOwned;
 
-use self::{assembler::Shape, footer::Choice, scan::Recipe};
-pub use self::{table::Table, value::Value};
-use crate::{Dataset, Error, Result, storage::File};
+use self::{
+    assembler::Shape,
+    projection::Choice,
+    scan::{Recipe, Segment},
+};
+pub use self::{row::Row, row_groups::RowGroups, table::Table, value::Value};
+use crate::{
+    Batch, Dataset, Error, Result,
+    engine::{Node, each},
+    ops::batching::in_blocks,
+    storage::File,
+};
+
+const DEFAULT_LIMIT: u64 = 4 << 30;
 
 /// Every column of a file, in tables of 1,024 rows. [`Reader`] chooses others.
 ///
@@ -57,7 +74,7 @@ pub fn read(file: impl Into<File>) -> Dataset<Table> {
     Reader::new().read(file)
 }
 
-/// Each row of a file as a `T`, so that rows can be shuffled one by one.
+/// Each row of a file as a `T`.
 ///
 /// A struct takes columns by name, and only those are fetched. A tuple takes them in order. Lists,
 /// structs and maps may nest, and single values convert as [`Value`] says. A row that does not fit
@@ -77,6 +94,36 @@ pub fn read_as<T: DeserializeOwned + Send + 'static>(file: impl Into<File>) -> D
     Reader::new().read_as(file)
 }
 
+/// Many files as one dataset, in tables of 1,024 rows. Only its last table may have fewer.
+///
+/// Its cardinality is exact, and stays so through `shuffle_rows`, `rebatch` and `unbatch`. Pass a
+/// dataset of files, or [`RowGroups`] to shuffle them or to read one rank's share.
+///
+/// ```no_run
+/// # use tensorfeed::prelude::*;
+/// let tables = tensorfeed::parquet::read_all(Dataset::list_files("houses-*.parquet"));
+/// let batches = tables.shuffle_rows(10_000, 512, 7);
+/// ```
+///
+/// # Errors
+/// A file whose footer cannot be read is `InvalidInput`, and so are files whose columns differ in
+/// name or type. Damage inside a row group costs the rest of that group.
+pub fn read_all(groups: impl Into<RowGroups>) -> Dataset<Table> {
+    Reader::new().read_all(groups)
+}
+
+/// Each row of many files as a `T`: what [`read_all`] is to [`read`], for [`read_as`].
+///
+/// ```no_run
+/// # use tensorfeed::prelude::*;
+/// let pairs = tensorfeed::parquet::read_all_as::<(String, i64)>(Dataset::list_files("*.parquet"));
+/// ```
+pub fn read_all_as<T: DeserializeOwned + Send + 'static>(
+    groups: impl Into<RowGroups>,
+) -> Dataset<T> {
+    Reader::new().read_all_as(groups)
+}
+
 /// How to read Parquet files.
 #[derive(Clone, Debug)]
 #[must_use]
@@ -91,7 +138,7 @@ default_is_new!(Reader);
 impl Reader {
     /// The options that [`read`] and [`read_as`] use.
     pub fn new() -> Self {
-        Self { columns: None, batch_size: 1024, max_row_group_bytes: 4 << 30 }
+        Self { columns: None, batch_size: 1024, max_row_group_bytes: DEFAULT_LIMIT }
     }
 
     /// Reads only these top-level columns, in this order. A file that lacks one ends the pass with
@@ -111,7 +158,7 @@ impl Reader {
         Self { columns: Some(names), ..self }
     }
 
-    /// The rows in each table: 1,024 unless set. Only a file's last table may have fewer.
+    /// The rows in each table: 1,024 unless set. Only the last table may have fewer.
     ///
     /// # Panics
     ///
@@ -136,15 +183,7 @@ impl Reader {
 
     /// As [`read`], with these options.
     pub fn read(&self, file: impl Into<File>) -> Dataset<Table> {
-        let table_rows = Some(self.batch_size);
-        let recipe = Recipe {
-            file: file.into(),
-            choice: self.columns.clone().map_or(Choice::All, Choice::Named),
-            limit: self.max_row_group_bytes,
-            shape: Shape { table_rows, emit: |table, out| out.push(Ok(table)) },
-        };
-        let params = format!("columns={}, batch_size={}", self.chosen(), self.batch_size);
-        scan::dataset("parquet::read", params, recipe)
+        self.tables(Segment::whole(file.into()))
     }
 
     /// As [`read_as`], with these options. The batch size plays no part.
@@ -152,21 +191,61 @@ impl Reader {
         &self,
         file: impl Into<File>,
     ) -> Dataset<T> {
-        let implied = || row::fields::<T>().map_or(Choice::All, Choice::Fields);
+        self.rows(Segment::whole(file.into()))
+    }
+
+    /// As [`read_all`], with these options.
+    pub fn read_all(&self, groups: impl Into<RowGroups>) -> Dataset<Table> {
+        let (reader, size) = (self.clone(), self.batch_size);
+        let (tables, rows) = groups.into().read(move |segment| reader.tables(segment));
+        tables.then(|tables| {
+            let mut node = Node::new("parquet::read_all", &[&tables.node]).params(self.chosen());
+            node.rows = Some(rows);
+            let tables = each(node, tables, |_| |_, table| Ok(table));
+            in_blocks("rebatch", tables, size, Batch::new(size), None)
+        })
+    }
+
+    /// As [`read_all_as`], with these options. The batch size plays no part.
+    pub fn read_all_as<T: DeserializeOwned + Send + 'static>(
+        &self,
+        groups: impl Into<RowGroups>,
+    ) -> Dataset<T> {
+        let reader = self.clone();
+        let (elements, rows) = groups.into().read(move |segment| reader.rows(segment));
+        elements.then(|elements| {
+            let node = Node::new("parquet::read_all_as", &[&elements.node]).params(self.chosen());
+            each(node.counting(Some(rows)), elements, |_| |_, element| Ok(element))
+        })
+    }
+
+    fn tables(&self, segment: Segment) -> Dataset<Table> {
+        let table_rows = Some(self.batch_size);
         let recipe = Recipe {
-            file: file.into(),
+            segment,
+            choice: self.columns.clone().map_or(Choice::All, Choice::Named),
+            limit: self.max_row_group_bytes,
+            shape: Shape { table_rows, emit: |table, out| out.push(Ok(table)) },
+        };
+        let params = format!("{}, batch_size={}", self.chosen(), self.batch_size);
+        scan::dataset("parquet::read", params, recipe)
+    }
+
+    fn rows<T: DeserializeOwned + Send + 'static>(&self, segment: Segment) -> Dataset<T> {
+        let implied = || de::fields::<T>().map_or(Choice::All, Choice::Fields);
+        let recipe = Recipe {
+            segment,
             choice: self.columns.clone().map_or_else(implied, Choice::Named),
             limit: self.max_row_group_bytes,
-            shape: Shape { table_rows: None, emit: row::decode::<T> },
+            shape: Shape { table_rows: None, emit: de::decode::<T> },
         };
-        scan::dataset("parquet::read_as", format!("columns={}", self.chosen()), recipe)
+        scan::dataset("parquet::read_as", self.chosen(), recipe)
     }
 
     /// The columns as checkpoints store them.
     fn chosen(&self) -> String {
-        self.columns
-            .as_ref()
-            .map_or_else(|| "all".into(), |names| format!("[{}]", names.join(", ")))
+        let list = |names: &Vec<String>| format!("[{}]", names.join(", "));
+        format!("columns={}", self.columns.as_ref().map_or_else(|| "all".into(), list))
     }
 }
 

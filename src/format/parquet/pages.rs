@@ -3,47 +3,46 @@
 //! The parquet crate allocates whatever a page claims to need. Running out of memory cannot be
 //! caught as a panic can, so each claim is first compared with what the footer says.
 
-use std::sync::Arc;
-
-use bytes::{Buf, Bytes, buf::Reader};
+use bytes::{Buf, Bytes};
 use crc_fast::CrcAlgorithm;
 use parquet::{
     basic::{Encoding, Type},
     column::page::{Page, PageIterator, PageMetadata, PageReader},
     errors::{ParquetError, Result},
-    file::{
-        metadata::ColumnChunkMetaData,
-        reader::{ChunkReader, Length},
-        serialized_reader::SerializedPageReader,
-    },
+    file::{metadata::ColumnChunkMetaData, serialized_reader::SerializedPageReader},
+    schema::types::ColumnDescPtr,
 };
 
-use super::thrift::Cursor;
+use super::{footer::ColumnChunk, thrift::Cursor};
 
 /// Some writers understate a column's size, so a page up to this size is always believed.
 const ALWAYS_BELIEVED: i64 = 4 << 20;
 
 /// Checks every page's header and checksum, and returns the pages.
 pub(super) fn open(
-    column: &ColumnChunkMetaData,
+    descriptor: ColumnDescPtr,
+    column: &ColumnChunk,
     data: Bytes,
     rows: usize,
 ) -> Result<Box<dyn PageIterator>> {
-    let descriptor = column.column_descr();
     let name = descriptor.path().string();
     let fail = |cause| ParquetError::General(format!("in column `{name}`, {cause}"));
-    let width = match column.column_type() {
+    let width = match descriptor.physical_type() {
         Type::FIXED_LEN_BYTE_ARRAY => descriptor.type_length().into(),
         _ => 0,
     };
-    if width > column.uncompressed_size().max(1 << 12) {
+    if width > column.size.max(1 << 12) {
         return Err(fail(format!("a value claims {width} bytes")));
     }
-    let start = column.byte_range().0;
-    check_headers(&data, start, column.uncompressed_size(), column.num_values()).map_err(fail)?;
-    let chunk = Arc::new(ColumnBytes { start, data });
+    check_headers(&data, column.bytes.start, column.size, column.values).map_err(fail)?;
     let levels = [descriptor.max_rep_level(), descriptor.max_def_level()];
-    let pages = Pages { inner: SerializedPageReader::new(chunk, column, rows, None)?, levels };
+    let metadata = ColumnChunkMetaData::builder(descriptor)
+        .set_compression_codec(column.codec)
+        .set_dictionary_page_offset(column.has_dictionary.then_some(0))
+        .set_total_compressed_size(data.len() as i64)
+        .build()?;
+    let pages =
+        Pages { inner: SerializedPageReader::new(data.into(), &metadata, rows, None)?, levels };
     Ok(Box::new(Once(Some(Box::new(pages)))))
 }
 
@@ -85,7 +84,7 @@ pub(super) fn check_headers(
 }
 
 struct Pages {
-    inner: SerializedPageReader<ColumnBytes>,
+    inner: SerializedPageReader<Bytes>,
     /// The highest repetition and definition levels.
     levels: [i16; 2],
 }
@@ -192,27 +191,3 @@ impl Iterator for Once {
 }
 
 impl PageIterator for Once {}
-
-/// A column's bytes, addressed as in their file.
-struct ColumnBytes {
-    start: u64,
-    data: Bytes,
-}
-
-impl Length for ColumnBytes {
-    fn len(&self) -> u64 {
-        self.start + self.data.len() as u64
-    }
-}
-
-impl ChunkReader for ColumnBytes {
-    type T = Reader<Bytes>;
-
-    fn get_read(&self, start: u64) -> Result<Self::T> {
-        self.data.get_read(start.wrapping_sub(self.start))
-    }
-
-    fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes> {
-        self.data.get_bytes(start.wrapping_sub(self.start), length)
-    }
-}

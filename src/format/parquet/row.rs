@@ -1,292 +1,182 @@
-//! One row of a table, as a user's serde type.
+//! Takes tables apart into rows, and makes new tables of rows.
 
-use std::{fmt, ops::Range};
+use std::{borrow::Cow, fmt, sync::Arc};
 
-use arrow_array::{Array, StructArray, cast::AsArray};
-use arrow_schema::DataType;
-use serde::{
-    Deserializer,
-    de::{
-        self, DeserializeOwned, DeserializeSeed, IntoDeserializer, MapAccess, Visitor,
-        value::{MapDeserializer, SeqDeserializer},
-    },
-    forward_to_deserialize_any,
+use arrow_array::{Array, RecordBatch};
+use arrow_schema::{ArrowError, Schema};
+use arrow_select::{concat::concat, interleave::interleave};
+use foldhash::HashMap;
+use serde::de::DeserializeOwned;
+
+use super::{Table, de, origins::Origins};
+use crate::{
+    Error, Result,
+    tensor::{BatchOf, Field, Regrouping, RowSpan, Unbatch, regroup::row_count},
 };
 
-use super::{
-    Table,
-    value::{Cell, FromCell, each_cell},
-};
-use crate::{Error, engine::Items};
+/// Spans of this many rows on average are copied whole, and shorter ones row by row.
+const LONG_SPAN: usize = 32;
 
-/// Appends an item for each row.
-pub(super) fn decode<T: DeserializeOwned>(table: Table, out: &mut Items<T>) {
-    let array = StructArray::from(table.batch);
-    out.extend((0..array.len()).map(|row| {
-        T::deserialize(At { array: &array, row }).map_err(|fault| {
-            let error = Error::bad_element(fault.to_string());
-            error.with_file(&*table.file).with_record(table.first + row as u64)
-        })
-    }));
+/// One row of a [`Table`], which [`unbatch`](crate::DatasetExt::unbatch) yields and
+/// [`batch`](crate::DatasetExt::batch) joins into tables again.
+///
+/// It keeps its whole table in memory, so shuffle tables with
+/// [`shuffle_rows`](crate::DatasetExt::shuffle_rows), and not these.
+///
+/// ```no_run
+/// # use tensorfeed::prelude::*;
+/// let rows = tensorfeed::parquet::read("houses.parquet").unbatch();
+/// let cheap = rows.filter(|row| row.get::<f32>("price").is_ok_and(|price| price < 1e5)).batch(256);
+/// ```
+#[derive(Clone)]
+pub struct Row {
+    table: Arc<Table>,
+    index: usize,
 }
 
-/// The names that `T` asks for, if it is a struct with a fixed set of fields.
-pub(super) fn fields<T: DeserializeOwned>() -> Option<&'static [&'static str]> {
-    struct Probe<'a>(&'a mut Option<&'static [&'static str]>);
-
-    impl<'de> Deserializer<'de> for Probe<'_> {
-        type Error = Fault;
-
-        fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value> {
-            Err(Fault::new(String::new()))
-        }
-
-        fn deserialize_struct<V: Visitor<'de>>(
-            self,
-            _: &str,
-            fields: &'static [&'static str],
-            visitor: V,
-        ) -> Result<V::Value> {
-            *self.0 = Some(fields);
-            self.deserialize_any(visitor)
-        }
-
-        forward_to_deserialize_any! {
-            bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit
-            unit_struct newtype_struct seq tuple tuple_struct map enum identifier ignored_any
-        }
-    }
-
-    let mut fields = None;
-    _ = T::deserialize(Probe(&mut fields));
-    fields
-}
-
-type Result<T> = std::result::Result<T, Fault>;
-
-#[derive(Debug)]
-struct Fault {
-    /// The path to the value, joined with dots.
-    column: Option<String>,
-    cause: String,
-}
-
-impl Fault {
-    fn new(cause: String) -> Self {
-        Self { column: None, cause }
-    }
-
-    fn within(self, name: &str) -> Self {
-        let column = self.column.map_or_else(|| name.into(), |inner| format!("{name}.{inner}"));
-        Self { column: Some(column), ..self }
+impl Row {
+    /// The value in one column, as a field of [`read_as`](super::read_as) would have it.
+    ///
+    /// # Errors
+    /// A value that is no `T` is a bad element, and a missing column is `InvalidInput`.
+    pub fn get<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
+        de::value(self.table.column(name)?, name, self.index)
+            .map_err(|error| self.table.origins.blame(error, Some(self.index)))
     }
 }
 
-impl fmt::Display for Fault {
+impl fmt::Debug for Row {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.column {
-            Some(column) => write!(f, "in column `{column}`, {}", self.cause),
-            None => f.write_str(&self.cause),
-        }
+        let (file, row) = self.table.origins.of(self.index);
+        f.debug_struct("Row").field("file", file).field("row", &row).finish()
     }
 }
 
-impl std::error::Error for Fault {}
+impl Unbatch for Table {
+    type Row = Row;
 
-impl de::Error for Fault {
-    fn custom<T: fmt::Display>(cause: T) -> Self {
-        Self::new(cause.to_string())
+    fn rows_weight(&self) -> usize {
+        self.batch.get_array_memory_size()
     }
 
-    fn invalid_type(found: de::Unexpected<'_>, expected: &dyn de::Expected) -> Self {
-        Self::new(match found {
-            de::Unexpected::Unit => format!("found a null for {expected}: ask for an `Option`"),
-            found => format!("expected {expected}, and found {found}"),
-        })
+    fn count_rows(&self, _: Field<'_>) -> Result<usize> {
+        Ok(self.len())
+    }
+
+    fn into_rows(self, _: Field<'_>) -> Result<Vec<Row>> {
+        let table = Arc::new(self);
+        Ok((0..table.len()).map(|index| Row { table: table.clone(), index }).collect())
+    }
+
+    fn regroup(parts: Vec<Self>, order: &Regrouping, _: Field<'_>) -> Result<Vec<Self>> {
+        gather(&parts.iter().collect::<Vec<_>>(), order)
     }
 }
 
-/// One value of an array.
-#[derive(Clone, Copy)]
-struct At<'a> {
-    array: &'a dyn Array,
-    row: usize,
-}
+crate::tensor::collate::always! { [] Row => Table; }
 
-impl<'a> At<'a> {
-    fn is_null(self) -> bool {
-        self.array.is_null(self.row) || self.array.data_type().is_null()
+impl BatchOf<Row> for Table {
+    fn copies() -> bool {
+        true
     }
 
-    fn with_cell<R>(self, read: impl FnOnce(Cell<'_>) -> Result<R>) -> Result<R> {
-        let (mut read, mut result) = (Some(read), None);
-        self.visit_cell(&mut |cell| result = read.take().map(|read| read(cell)));
-        result.unwrap_or_else(|| {
-            let found = self.array.data_type();
-            Err(Fault::new(format!("a {found} cannot be read as a single value")))
-        })
+    fn weight(row: &Row) -> usize {
+        row.table.batch.num_columns() * size_of::<u64>()
     }
 
-    /// Not generic, so that the match on every type is compiled once.
-    fn visit_cell(self, visit: &mut dyn FnMut(Cell<'_>)) {
-        each_cell::<()>(self.array, self.row..self.row + 1, |_, cell| {
-            visit(cell);
-            Ok(())
+    fn join(rows: Vec<Row>, field: Field<'_>) -> Result<Self> {
+        field.expect_names::<&str>([])?;
+        let (mut parts, mut places) = (Vec::new(), HashMap::default());
+        let runs = rows.chunk_by(|a, b| Arc::ptr_eq(&a.table, &b.table) && a.index + 1 == b.index);
+        let spans = runs.map(|run| {
+            let Row { table, index } = &run[0];
+            let part = *places.entry(Arc::as_ptr(table)).or_insert_with(|| {
+                parts.push(&**table);
+                parts.len() - 1
+            });
+            RowSpan { part, rows: *index..index + run.len() }
         });
-    }
-
-    fn get<T: FromCell>(self) -> Result<T> {
-        self.with_cell(|cell| T::from_cell(cell).map_err(|why| Fault::new(cell.explain::<T>(why))))
-    }
-
-    /// The items of this list or map, whose offsets are `offsets`, that lie in `array`.
-    fn items(self, offsets: &[i32], array: &'a dyn Array) -> impl Iterator<Item = Self> + use<'a> {
-        let rows: Range<i32> = offsets[self.row]..offsets[self.row + 1];
-        rows.map(move |row| Self { array, row: row as usize })
+        let order = [spans.collect()];
+        Ok(gather(&parts, &order)?.remove(0))
     }
 }
 
-macro_rules! numbers {
-    ($($method:ident $visit:ident)*) => {$(
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-            visitor.$visit(self.get()?)
+fn gather(parts: &[&Table], order: &Regrouping) -> Result<Vec<Table>> {
+    let first = parts[0];
+    let batches = parts.iter().map(|part| aligned(part, first)).collect::<Result<Vec<_>>>()?;
+    let fields = first.batch.schema_ref().fields().iter().enumerate().map(|(place, field)| {
+        let is_nullable = batches.iter().any(|batch| batch.schema_ref().field(place).is_nullable());
+        if is_nullable == field.is_nullable() {
+            return field.clone();
         }
-    )*};
+        Arc::new((**field).clone().with_nullable(true))
+    });
+    let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+    let column = |place| batches.iter().map(|batch| &**batch.column(place)).collect();
+    let columns: Vec<Vec<&dyn Array>> = (0..schema.fields().len()).map(column).collect();
+    let origins: Vec<_> = parts.iter().map(|part| &part.origins).collect();
+    let table = |spans: &Vec<RowSpan>| {
+        let origins = Origins::gather(&origins, spans);
+        let batch = copy(&columns, spans).and_then(|own| RecordBatch::try_new(schema.clone(), own));
+        let batch = batch.map_err(|error| {
+            let message = format!("these rows do not fit in one table ({error}): take fewer");
+            origins.blame(Error::bad_element(message), None)
+        })?;
+        Ok(Table { batch, places: first.places.clone(), origins })
+    };
+    order.iter().map(table).collect()
 }
 
-impl<'de> Deserializer<'de> for At<'_> {
-    type Error = Fault;
-
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        match self.array.data_type() {
-            _ if self.is_null() => visitor.visit_unit(),
-            DataType::Struct(_) => {
-                visitor.visit_map(Fields { array: self.array.as_struct(), row: self.row, next: 0 })
-            }
-            DataType::List(_) => {
-                let lists = self.array.as_list::<i32>();
-                SeqDeserializer::new(self.items(lists.offsets(), lists.values()))
-                    .deserialize_any(visitor)
-            }
-            DataType::Map(..) => {
-                let maps = self.array.as_map();
-                let [keys, values] =
-                    [maps.keys(), maps.values()].map(|array| self.items(maps.offsets(), array));
-                MapDeserializer::new(keys.zip(values)).deserialize_any(visitor)
-            }
-            _ => self.with_cell(|cell| match cell {
-                Cell::Null => visitor.visit_unit(),
-                Cell::Bool(value) => visitor.visit_bool(value),
-                Cell::Signed(value) => visitor.visit_i64(value),
-                Cell::Unsigned(value) => visitor.visit_u64(value),
-                Cell::Float(value) => visitor.visit_f64(value),
-                Cell::Text(text) | Cell::Decimal(text) => visitor.visit_str(text),
-                // Old writers store text this way, and `serde_json::Value` takes no bytes.
-                Cell::Binary(bytes) => match str::from_utf8(bytes) {
-                    Ok(text) => visitor.visit_str(text),
-                    Err(_) => SeqDeserializer::new(bytes.iter().copied()).deserialize_any(visitor),
-                },
-            }),
+fn copy(columns: &[Vec<&dyn Array>], spans: &[RowSpan]) -> Result<Vec<Arc<dyn Array>>, ArrowError> {
+    if spans.len() > 1 && row_count(spans) < spans.len() * LONG_SPAN {
+        let rows = spans.iter().flat_map(|span| span.rows.clone().map(|row| (span.part, row)));
+        let rows: Vec<_> = rows.collect();
+        return columns.iter().map(|parts| interleave(parts, &rows)).collect();
+    }
+    let join = |parts: &Vec<&dyn Array>| {
+        let run = |span: &RowSpan| parts[span.part].slice(span.rows.start, span.rows.len());
+        match spans {
+            [only] => Ok(run(only)),
+            _ => concat(
+                &spans
+                    .iter()
+                    .map(run)
+                    .collect::<Vec<_>>()
+                    .iter()
+                    .map(|run| &**run)
+                    .collect::<Vec<_>>(),
+            ),
         }
-    }
-
-    numbers! {
-        deserialize_i8 visit_i8 deserialize_i16 visit_i16 deserialize_i32 visit_i32
-        deserialize_i64 visit_i64 deserialize_u8 visit_u8 deserialize_u16 visit_u16
-        deserialize_u32 visit_u32 deserialize_u64 visit_u64 deserialize_f32 visit_f32
-        deserialize_f64 visit_f64 deserialize_bool visit_bool
-    }
-
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        if self.is_null() { visitor.visit_none() } else { visitor.visit_some(self) }
-    }
-
-    fn deserialize_byte_buf<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        match self.array.data_type() {
-            DataType::List(_) => self.deserialize_any(visitor),
-            _ => visitor.visit_byte_buf(self.get::<bytes::Bytes>()?.into()),
-        }
-    }
-
-    fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        self.deserialize_byte_buf(visitor)
-    }
-
-    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        match self.array.data_type() {
-            _ if self.is_null() => visitor.visit_unit(),
-            DataType::Struct(_) => {
-                let columns = self.array.as_struct().columns().iter();
-                SeqDeserializer::new(columns.map(|array| Self { array, ..self }))
-                    .deserialize_any(visitor)
-            }
-            DataType::Binary | DataType::FixedSizeBinary(_) => {
-                SeqDeserializer::new(self.get::<bytes::Bytes>()?.into_iter())
-                    .deserialize_any(visitor)
-            }
-            _ => self.deserialize_any(visitor),
-        }
-    }
-
-    fn deserialize_tuple<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value> {
-        self.deserialize_seq(visitor)
-    }
-
-    fn deserialize_tuple_struct<V: Visitor<'de>>(
-        self,
-        _: &str,
-        _: usize,
-        visitor: V,
-    ) -> Result<V::Value> {
-        self.deserialize_seq(visitor)
-    }
-
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value> {
-        visitor.visit_newtype_struct(self)
-    }
-
-    fn deserialize_enum<V: Visitor<'de>>(
-        self,
-        _: &str,
-        _: &[&str],
-        visitor: V,
-    ) -> Result<V::Value> {
-        visitor.visit_enum(self.get::<String>()?.into_deserializer())
-    }
-
-    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        visitor.visit_unit()
-    }
-
-    forward_to_deserialize_any! { i128 u128 char str string unit unit_struct map struct identifier }
+    };
+    columns.iter().map(join).collect()
 }
 
-impl IntoDeserializer<'_, Fault> for At<'_> {
-    type Deserializer = Self;
-
-    fn into_deserializer(self) -> Self {
-        self
+/// The columns of `table` in the order of `model`'s, if they have the same names and types.
+fn aligned<'a>(table: &'a Table, model: &Table) -> Result<Cow<'a, RecordBatch>> {
+    let [own, wanted] = [table, model].map(|table| table.batch.schema_ref().fields());
+    if own == wanted {
+        return Ok(Cow::Borrowed(&table.batch));
     }
-}
-
-/// The fields of one struct, which name themselves in errors.
-struct Fields<'a> {
-    array: &'a StructArray,
-    row: usize,
-    next: usize,
-}
-
-impl<'de> MapAccess<'de> for Fields<'_> {
-    type Error = Fault;
-
-    fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>> {
-        let field = self.array.fields().get(self.next);
-        field.map(|field| seed.deserialize(field.name().as_str().into_deserializer())).transpose()
+    let differs = |name: &str| {
+        let describe = |table: &Table| match table.column(name) {
+            Ok(column) => column.data_type().to_string(),
+            Err(_) => "missing".to_owned(),
+        };
+        let (here, there, other) = (describe(table), describe(model), model.origins.of(0).0);
+        let message = format!(
+            "the column `{name}` is {here} here and {there} in {other}, so their rows cannot share \
+             a table: choose other columns, or read each file with `parquet::read` and make arrays \
+             before you regroup them"
+        );
+        table.origins.blame(Error::invalid(message), None)
+    };
+    if let Some(extra) = table.names().find(|&name| !model.places.contains_key(name)) {
+        return Err(differs(extra));
     }
-
-    fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value> {
-        let (field, array) = (&self.array.fields()[self.next], self.array.column(self.next));
-        self.next += 1;
-        seed.deserialize(At { array, row: self.row }).map_err(|fault| fault.within(field.name()))
-    }
+    let places = wanted.iter().map(|field| {
+        let fits = |&place: &usize| own[place].data_type() == field.data_type();
+        table.places.get(field.name()).copied().filter(fits).ok_or_else(|| differs(field.name()))
+    });
+    let batch = table.batch.project(&places.collect::<Result<Vec<_>>>()?);
+    Ok(Cow::Owned(batch.expect("the places are the table's own")))
 }

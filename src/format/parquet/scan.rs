@@ -1,11 +1,12 @@
-//! Fetches and decodes one file's row groups, from any row on.
+//! Fetches and decodes some rows of one file, a row group at a time.
 
 use std::{ops::Range, sync::Arc};
 
 use super::{
     assembler::{Assembler, Shape},
-    footer::{self, Choice, Footer},
+    footer::{ColumnChunk, Footer},
     group::Group,
+    projection::{Choice, Projection},
 };
 use crate::{
     Dataset, ErrorKind, Result,
@@ -15,9 +16,24 @@ use crate::{
     storage::File,
 };
 
+/// Consecutive rows of a file.
+#[derive(Clone)]
+pub(super) struct Segment {
+    pub(super) file: File,
+    /// The footer, if it is known already.
+    pub(super) footer: Option<Arc<Footer>>,
+    pub(super) rows: Range<u64>,
+}
+
+impl Segment {
+    pub(super) fn whole(file: File) -> Self {
+        Self { file, footer: None, rows: 0..u64::MAX }
+    }
+}
+
 /// What to read, and what to make of it.
 pub(super) struct Recipe<T> {
-    pub(super) file: File,
+    pub(super) segment: Segment,
     pub(super) choice: Choice,
     pub(super) limit: u64,
     pub(super) shape: Shape<T>,
@@ -28,11 +44,16 @@ pub(super) fn dataset<T: Send + 'static>(
     params: String,
     recipe: Recipe<T>,
 ) -> Dataset<T> {
-    let node = Node::new(name, &[]).params(params).reading(recipe.file.as_files());
+    let node = Node::new(name, &[]).params(params).reading(recipe.segment.file.as_files());
     let recipe = Arc::new(recipe);
     Dataset::from_plan(Plan::new(node, move |stage, start| {
         let (marker, mark) = stage.marker(start);
-        let assembler = Assembler::new(&recipe.shape, recipe.file.path(), mark.at);
+        let assembler = Assembler::new(
+            &recipe.shape,
+            recipe.segment.file.path(),
+            recipe.segment.rows.clone(),
+            mark.at,
+        );
         let produce = |sender| {
             let (recipe, stage) = (recipe.clone(), stage.clone());
             Scan { recipe, stage, sender, marker, sent: mark.at, assembler }.run(mark.state())
@@ -64,9 +85,9 @@ impl<T: Send + 'static> Scan<T> {
             self.send().await;
         }
         outcome.map_err(|error| {
-            let error = error.with_file(self.recipe.file.path());
+            let error = error.with_file(self.recipe.segment.file.path());
             match error.kind() {
-                ErrorKind::DamagedFile => error.with_record(self.assembler.row),
+                ErrorKind::DamagedFile => error.with_record(self.assembler.rows.start),
                 _ => error,
             }
         })
@@ -74,46 +95,47 @@ impl<T: Send + 'static> Scan<T> {
 
     async fn read(&mut self, saved: Progress) -> Result<()> {
         let recipe = self.recipe.clone();
-        let Recipe { file, choice, limit, .. } = &*recipe;
+        let Recipe { segment: Segment { file, footer, .. }, choice, limit, .. } = &*recipe;
         file.load_size().await?;
         file.check_saved_size(saved.file_size)?;
-        let (bytes, pages_end) = footer::fetch(file, *limit).await?;
-        let footer = Arc::new(Footer::parse(&bytes, pages_end, choice)?);
-        let (mut groups, mut first, start) = (Vec::new(), 0, self.assembler.row);
-        for (index, rows) in footer.rows()?.into_iter().enumerate() {
-            if rows > 0 && first + rows > start {
-                groups.push((index, rows, start.saturating_sub(first)));
-            }
-            first += rows;
-        }
-        let fetch = |ranges| {
-            let file = file.clone();
+        let footer = match footer {
+            Some(footer) => footer.clone(),
+            None => Arc::new(Footer::load(file, *limit).await?),
+        };
+        let projection = Projection::new(&footer.schema, choice)?;
+        self.assembler.places = projection.places.clone();
+        let (groups, start) = (footer.groups_of(&self.assembler.rows), self.assembler.rows.start);
+        let locate = |group| footer.locate(group, &projection.leaves, *limit);
+        let fetch = |chunks: &[ColumnChunk]| {
+            let (file, ranges) = (file.clone(), ranges(chunks));
             task::spawn(async move { file.read_ranges(ranges).await })
         };
         let mut ahead = None;
-        for (place, &(index, rows, skip)) in groups.iter().enumerate() {
-            let (ranges, bytes) = footer.locate(index, *limit)?;
-            let stored = length(&ranges);
+        for (place, group) in groups.iter().enumerate() {
+            let (chunks, bytes) = locate(group)?;
+            let stored = length(&chunks);
             self.sender.hold(stored);
-            let columns = match ahead.take() {
+            let fetched = match ahead.take() {
                 Some(fetching) => fetching.await??,
-                None if file.is_local() => file.read_ranges_local(&ranges)?,
-                None => fetch(ranges).await??,
+                None if file.is_local() => file.read_ranges_local(&ranges(&chunks))?,
+                None => fetch(&chunks).await??,
             };
             // A local read waits until it is needed, be it of the next file, which saves memory.
-            match groups.get(place + 1).map(|&(next, ..)| footer.locate(next, *limit)) {
+            match groups.get(place + 1).map(locate) {
                 None if !file.is_local() => self.stage.near_end(),
                 Some(Ok((next, _)))
                     if !file.is_local() && self.stage.exec.has_room_for(length(&next)) =>
                 {
                     self.sender.hold(stored + length(&next));
-                    ahead = Some(fetch(next));
+                    ahead = Some(fetch(&next));
                 }
                 _ => {}
             }
-            self.assembler.skip = skip;
-            let mut group =
-                Group::open(footer.clone(), index, columns, self.assembler.step(rows, bytes))?;
+            self.assembler.skip = start.saturating_sub(group.rows.start);
+            let (rows, columns) =
+                (group.rows.end - group.rows.start, chunks.into_iter().zip(fetched));
+            let step = self.assembler.step(rows, bytes);
+            let mut group = Group::open(&footer, &projection, rows, columns.collect(), step)?;
             let mut goes_on = true;
             while goes_on {
                 // The rows before an error are sent too.
@@ -128,7 +150,7 @@ impl<T: Send + 'static> Scan<T> {
     async fn send(&mut self) {
         let items = std::mem::take(&mut self.assembler.items);
         if !items.is_empty() {
-            let progress = Progress { file_size: self.recipe.file.size() };
+            let progress = Progress { file_size: self.recipe.segment.file.size() };
             self.marker.leave(Mark::new(self.sent, Vec::new(), 0, &progress));
             self.sent += items.len() as u64;
             self.sender.deliver(items, std::mem::take(&mut self.assembler.bytes)).await;
@@ -138,6 +160,10 @@ impl<T: Send + 'static> Scan<T> {
     }
 }
 
-fn length(ranges: &[Range<u64>]) -> usize {
-    ranges.iter().map(|range| (range.end - range.start) as usize).sum()
+fn ranges(chunks: &[ColumnChunk]) -> Vec<Range<u64>> {
+    chunks.iter().map(|chunk| chunk.bytes.clone()).collect()
+}
+
+fn length(chunks: &[ColumnChunk]) -> usize {
+    chunks.iter().map(|chunk| (chunk.bytes.end - chunk.bytes.start) as usize).sum()
 }

@@ -1,16 +1,21 @@
-//! Consecutive rows of a file, and their columns as arrays.
+//! Some rows, and their columns as arrays.
 
-use std::{fmt, sync::Arc};
+use std::{borrow::Cow, fmt, ops::Range, sync::Arc};
 
 use arrow_array::{Array, ArrayRef, RecordBatch, cast::AsArray};
 use ndarray::{Array1, Array2};
 
-use super::value::{Cell, Misfit, Value, each_cell};
+use super::{
+    origins::Origins,
+    projection::{Places, no_column},
+    value::{Cell, Misfit, Value, each_cell},
+};
 use crate::{Error, Result, tensor::Ragged};
 
-/// Consecutive rows of a Parquet file, stored by column. A clone shares the data.
+/// Rows of Parquet files, stored by column. A clone shares the data.
 ///
-/// Each method copies columns into an array of the [`Value`] type that is asked for.
+/// Each method copies columns into an array of the [`Value`] type that is asked for. `unbatch`,
+/// `rebatch` and `shuffle_rows` work on tables whose columns have the same names and types.
 ///
 /// # Errors
 ///
@@ -20,9 +25,8 @@ use crate::{Error, Result, tensor::Ragged};
 #[derive(Clone)]
 pub struct Table {
     pub(super) batch: RecordBatch,
-    pub(super) file: Arc<str>,
-    /// The number of the first row in the file.
-    pub(super) first: u64,
+    pub(super) places: Arc<Places>,
+    pub(super) origins: Origins,
 }
 
 impl Table {
@@ -48,7 +52,7 @@ impl Table {
             let advice = "it holds lists: read it with `ragged` or `matrix`";
             return Err(self.locate(Error::invalid, name, None, advice));
         }
-        self.values(name, column, &[]).map(Array1::from)
+        Ok(self.values(name, column, 0..column.len(), &[])?.into_owned().into())
     }
 
     /// Columns side by side, with a row for each of the table's.
@@ -67,16 +71,8 @@ impl Table {
         }
         let shape = (self.len(), parts.iter().map(|(width, _)| width).sum());
         let values = match parts.as_mut_slice() {
-            [(_, only)] => std::mem::take(only),
-            parts => {
-                let mut values = Vec::with_capacity(shape.0 * shape.1);
-                for row in 0..shape.0 {
-                    for (width, part) in &*parts {
-                        values.extend(part[row * width..][..*width].iter().cloned());
-                    }
-                }
-                values
-            }
+            [(_, only)] => std::mem::take(only).into_owned(),
+            parts => side_by_side(parts, shape),
         };
         Ok(Array2::from_shape_vec(shape, values).expect("every row has the same width"))
     }
@@ -88,7 +84,10 @@ impl Table {
             let advice = "it holds no lists: read it with `array`";
             return Err(self.locate(Error::invalid, name, None, advice));
         };
-        splits.into_iter().rev().try_fold(Ragged::new(Array1::from(values), inner)?, Ragged::nest)
+        splits
+            .into_iter()
+            .rev()
+            .try_fold(Ragged::new(Array1::from(values.into_owned()), inner)?, Ragged::nest)
     }
 
     /// The same rows as a record batch of Arrow 60, without a copy.
@@ -99,49 +98,81 @@ impl Table {
         self.batch
     }
 
-    fn column(&self, name: &str) -> Result<&ArrayRef> {
-        let missing = || no_column(name, self.names()).with_file(&*self.file);
-        self.batch.column_by_name(name).ok_or_else(missing)
+    pub(super) fn column(&self, name: &str) -> Result<&ArrayRef> {
+        let missing = || self.origins.blame(no_column(name, self.names()), None);
+        self.places.get(name).map(|&place| self.batch.column(place)).ok_or_else(missing)
     }
 
     /// A column's innermost values, and the row splits of each level of lists, outermost first.
-    fn flatten<T: Value>(&self, name: &str) -> Result<(Vec<T>, Vec<Vec<usize>>)> {
-        let (mut array, mut splits) = (self.column(name)?.clone(), Vec::new());
+    fn flatten<T: Value>(&self, name: &str) -> Result<(Cow<'_, [T]>, Vec<Vec<usize>>)> {
+        let (mut array, mut range, mut splits) = (self.column(name)?, 0..self.len(), Vec::new());
         while let Some(lists) = array.as_list_opt::<i32>() {
-            let null = lists.nulls().and_then(|nulls| nulls.iter().position(|valid| !valid));
+            let null =
+                lists.nulls().and_then(|nulls| range.clone().position(|at| nulls.is_null(at)));
             if let Some(index) = null.filter(|_| !T::NULLABLE) {
-                let cause = Cell::Null.explain::<T>(Misfit::Null);
-                return Err(self.locate(Error::bad_element, name, row_of(index, &splits), &cause));
+                return Err(self.misfit::<T>(
+                    name,
+                    row_of(index, &splits),
+                    Cell::Null,
+                    Misfit::Null,
+                ));
             }
-            let (start, end) = (lists.offsets()[0], lists.offsets()[lists.len()]);
-            splits.push(lists.offsets().iter().map(|offset| (offset - start) as usize).collect());
-            array = lists.values().slice(start as usize, (end - start) as usize);
+            let offsets = &lists.offsets()[range.start..=range.end];
+            range = offsets[0] as usize..offsets[offsets.len() - 1] as usize;
+            splits.push(offsets.iter().map(|&offset| offset as usize - range.start).collect());
+            array = lists.values();
         }
-        Ok((self.values(name, &array, &splits)?, splits))
+        Ok((self.values(name, array, range, &splits)?, splits))
     }
 
-    fn values<T: Value>(
+    fn values<'a, T: Value>(
         &self,
         name: &str,
-        array: &dyn Array,
+        array: &'a dyn Array,
+        range: Range<usize>,
         splits: &[Vec<usize>],
-    ) -> Result<Vec<T>> {
-        let mut values = Vec::with_capacity(array.len());
-        let outcome = each_cell(array, 0..array.len(), |index, cell| {
-            T::from_cell(cell).map(|value| values.push(value)).map_err(|misfit| {
-                let kind: fn(String) -> Error = if matches!(misfit, Misfit::Type) {
-                    Error::invalid
-                } else {
-                    Error::bad_element
-                };
-                self.locate(kind, name, row_of(index, splits), &cell.explain::<T>(misfit))
-            })
-        });
+    ) -> Result<Cow<'a, [T]>> {
+        if let Some(stored) = T::stored(array).filter(|_| array.null_count() == 0) {
+            return Ok(Cow::Borrowed(&stored[range]));
+        }
+        let mut values = Vec::with_capacity(range.len());
+        let outcome = each_cell(
+            array,
+            range,
+            #[inline(always)]
+            |cell| {
+                match T::from_cell(cell) {
+                    Ok(value) => values.push(value),
+                    Err(why) => {
+                        return Err(self.misfit::<T>(
+                            name,
+                            row_of(values.len(), splits),
+                            cell,
+                            why,
+                        ));
+                    }
+                }
+                Ok(())
+            },
+        );
         outcome.ok_or_else(|| {
             let cause = format!("{} is no array type: read it with `read_as`", array.data_type());
             self.locate(Error::invalid, name, None, &cause)
         })??;
-        Ok(values)
+        Ok(Cow::Owned(values))
+    }
+
+    #[cold]
+    fn misfit<T: Value>(
+        &self,
+        name: &str,
+        row: Option<usize>,
+        cell: Cell<'_>,
+        why: Misfit,
+    ) -> Error {
+        let kind: fn(String) -> Error =
+            if matches!(why, Misfit::Type) { Error::invalid } else { Error::bad_element };
+        self.locate(kind, name, row, &cell.explain::<T>(why))
     }
 
     /// The number of values in each row, which must be the same for all.
@@ -167,37 +198,53 @@ impl Table {
         &self,
         kind: fn(String) -> Error,
         name: &str,
-        row: Option<u64>,
+        row: Option<usize>,
         cause: &str,
     ) -> Error {
-        let error = kind(format!("in column `{name}`, {cause}")).with_file(&*self.file);
-        row.into_iter().fold(error, |error, row| error.with_record(self.first + row))
+        self.origins.blame(kind(format!("in column `{name}`, {cause}")), row)
     }
 }
 
 /// The row that holds the item at `index` under these levels of lists.
-fn row_of(index: usize, splits: &[Vec<usize>]) -> Option<u64> {
+#[cold]
+fn row_of(index: usize, splits: &[Vec<usize>]) -> Option<usize> {
     let parent = |index, ends: &Vec<usize>| ends.partition_point(|&end| end <= index) - 1;
-    Some(splits.iter().rev().fold(index, parent) as u64)
+    Some(splits.iter().rev().fold(index, parent))
 }
 
-pub(super) fn no_column<'a>(name: &str, present: impl ExactSizeIterator<Item = &'a str>) -> Error {
-    const SHOWN: usize = 40;
-    let more = present.len().saturating_sub(SHOWN);
-    let more = if more > 0 { format!(" and {more} more") } else { String::new() };
-    let present: Vec<_> = present.take(SHOWN).collect();
-    Error::invalid(format!("there is no column `{name}`: choose from {present:?}{more}"))
+/// The rows of `parts`, each of which has a width, one after another.
+fn side_by_side<T: Clone>(
+    parts: &[(usize, Cow<'_, [T]>)],
+    (rows, width): (usize, usize),
+) -> Vec<T> {
+    let mut values = Vec::with_capacity(rows * width);
+    if parts.iter().all(|(width, _)| *width == 1) {
+        let columns: Vec<&[T]> = parts.iter().map(|(_, column)| &**column).collect();
+        (0..rows).for_each(|row| values.extend(columns.iter().map(|column| column[row].clone())));
+        return values;
+    }
+    for row in 0..rows {
+        for (width, part) in parts {
+            values.extend_from_slice(&part[row * width..][..*width]);
+        }
+    }
+    values
 }
 
 impl fmt::Debug for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let fields = self.batch.schema_ref().fields().iter();
         let columns = fields.map(|field| format!("{}: {}", field.name(), field.data_type()));
-        f.debug_struct("Table")
-            .field("file", &self.file)
-            .field("rows", &(self.first..self.first + self.len() as u64))
-            .field("columns", &columns.collect::<Vec<_>>())
-            .finish()
+        let mut shown = f.debug_struct("Table");
+        match &self.origins {
+            Origins::Consecutive { file, first } => {
+                shown.field("file", file).field("rows", &(*first..first + self.len() as u64))
+            }
+            Origins::Scattered { files, .. } => {
+                shown.field("files", files).field("rows", &self.len())
+            }
+        };
+        shown.field("columns", &columns.collect::<Vec<_>>()).finish()
     }
 }
 

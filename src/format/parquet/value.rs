@@ -51,6 +51,11 @@ mod sealed {
         const NULLABLE: bool = false;
 
         fn from_cell(cell: Cell<'_>) -> Result<Self, Misfit>;
+
+        /// The values of an array that holds them as this very type.
+        fn stored(_array: &dyn arrow_array::Array) -> Option<&[Self]> {
+            None
+        }
     }
 }
 
@@ -86,10 +91,10 @@ impl fmt::Display for Cell<'_> {
 }
 
 macro_rules! values {
-    ($($($type:ident),+ => |$cell:ident| $convert:expr;)*) => {$(
-        values!(@each $cell, $convert, $($type),+);
+    ($($($type:ident $(as $arrow:ident)?),+ => |$cell:ident| $convert:expr;)*) => {$(
+        values!(@each $cell, $convert, $($type $($arrow)?),+);
     )*};
-    (@each $cell:ident, $convert:expr, $($type:ident),+) => {$(
+    (@each $cell:ident, $convert:expr, $($type:ident $($arrow:ident)?),+) => {$(
         impl Value for $type {}
         impl Value for Option<$type> {}
         impl FromCell for $type {
@@ -99,19 +104,24 @@ macro_rules! values {
             fn from_cell($cell: Cell<'_>) -> Result<Self, Misfit> {
                 $convert
             }
+
+            $(fn stored(array: &dyn Array) -> Option<&[Self]> {
+                Some(array.as_primitive_opt::<$arrow>()?.values())
+            })?
         }
     )+};
 }
 
 values! {
-    i8, i16, i32, i64, u8, u16, u32, u64, usize => |cell| match cell {
+    i8 as Int8Type, i16 as Int16Type, i32 as Int32Type, i64 as Int64Type, u8 as UInt8Type,
+    u16 as UInt16Type, u32 as UInt32Type, u64 as UInt64Type, usize => |cell| match cell {
         Cell::Bool(value) => Ok(value.into()),
         Cell::Signed(value) => narrow(value),
         Cell::Unsigned(value) => narrow(value),
         Cell::Decimal(digits) => digits.parse().map_err(|_| Misfit::Value),
         other => other.refuse(),
     };
-    f32, f64 => |cell| {
+    f32 as Float32Type, f64 as Float64Type => |cell| {
         let (value, kept) = match cell {
             Cell::Bool(value) => (value.into(), true),
             Cell::Signed(value) => (value as Self, is_exact(value.unsigned_abs(), Self::MANTISSA_DIGITS)),
@@ -168,7 +178,7 @@ fn is_exact(value: u64, digits: u32) -> bool {
 pub(super) fn each_cell<E>(
     array: &dyn Array,
     mut rows: Range<usize>,
-    mut visit: impl FnMut(usize, Cell<'_>) -> Result<(), E>,
+    mut visit: impl FnMut(Cell<'_>) -> Result<(), E>,
 ) -> Option<Result<(), E>> {
     use {DataType as D, TimeUnit as U};
     let nulls = array.nulls();
@@ -176,8 +186,8 @@ pub(super) fn each_cell<E>(
         ($typed:expr, |$array:ident, $row:ident| $cell:expr) => {{
             let $array = $typed;
             rows.try_for_each(|$row| match nulls {
-                Some(nulls) if nulls.is_null($row) => visit($row, Cell::Null),
-                _ => visit($row, $cell),
+                Some(nulls) if nulls.is_null($row) => visit(Cell::Null),
+                _ => visit($cell),
             })
         }};
         ($type:ty => Decimal) => {
@@ -188,7 +198,7 @@ pub(super) fn each_cell<E>(
         };
     }
     Some(match array.data_type() {
-        D::Null => rows.try_for_each(|row| visit(row, Cell::Null)),
+        D::Null => rows.try_for_each(|_| visit(Cell::Null)),
         D::Boolean => each!(array.as_boolean(), |a, row| Cell::Bool(a.value(row))),
         D::Int8 => each!(Int8Type => Signed),
         D::Int16 => each!(Int16Type => Signed),

@@ -6,6 +6,7 @@
 //! access use `ranged` instead.
 
 mod buffer;
+mod catalog;
 mod compression;
 mod decoder;
 #[cfg(test)]
@@ -22,6 +23,7 @@ pub use self::compression::Compression;
 #[cfg(any(test, fuzzing))]
 pub(crate) use self::pump::{compare_blocks, decode_all};
 pub(crate) use self::{
+    catalog::{Catalog, Contents},
     compression::HEAD,
     decoder::{ByteWindow, Decoder, Sink},
     pump::decode_bytes,

@@ -1,47 +1,33 @@
 //! Many indexed files as one source with random access.
 
-use std::sync::Arc;
-
 use bytes::Bytes;
-use futures::{FutureExt, StreamExt, TryStreamExt, future::BoxFuture, stream};
 
 use super::{
     frame::{self, FOOTER, Frame, HEADER, OVERHEAD},
     index::{Index, stale},
 };
 use crate::{
-    Cardinality, Dataset, Error, Result,
-    engine::{FileId, Files, Node, Plan, SharedLoad, task},
-    format::reader::{RowStore, Span, read_rows},
+    Dataset, Error, Result,
+    engine::{Plan, task},
+    format::reader::{Catalog, Contents, RowStore, Span, read_rows},
     storage::File,
 };
 
-/// How many indexes are fetched at a time.
-const LOADS: usize = 32;
-
 pub(super) fn dataset(files: Dataset<File>, limit: usize) -> Dataset<Bytes> {
-    let source = Arc::new(Source { files, limit, records: SharedLoad::default() });
-    let counted = source.clone();
-    let mut node = Node::new("tfrecord_indexed", &[]).reading(source.clone()).count(move |_| {
-        counted.records.get().map_or(Cardinality::Unknown, |all| Cardinality::Exact(all.len))
+    let catalog = Catalog::<Records>::new(files, move |file| async move {
+        let index = Index::load(&file).await?;
+        task::offload(move || check_limit(&file, &index, limit).map(|()| (file, index))).await?
     });
-    node.resources = source.files.plan.node.resources.clone();
+    let node = catalog.node("tfrecord_indexed", |records| records.len);
     Dataset::from_plan(Plan::indexed(node, move |stage, rows| {
-        stage.check_hidden_share(&source.files.plan.node);
-        Ok(read_rows(stage, source.records.get().cloned().unwrap_or_default(), rows))
+        stage.check_hidden_share(&catalog.files.plan.node);
+        Ok(read_rows(stage, catalog.get().cloned().unwrap_or_default(), rows))
     }))
-}
-
-struct Source {
-    files: Dataset<File>,
-    limit: usize,
-    records: SharedLoad<Arc<Records>>,
 }
 
 #[derive(Default)]
 struct Records {
     parts: Vec<Part>,
-    ids: Vec<FileId>,
     len: u64,
 }
 
@@ -52,42 +38,25 @@ struct Part {
     first: u64,
 }
 
-impl Records {
-    async fn load(files: Dataset<File>, limit: usize) -> Result<Arc<Self>> {
-        let node = files.plan.node.clone();
-        node.load().await?.ok();
-        if node.cardinality() == Cardinality::Infinite || node.unordered.is_some() {
-            return Err(Error::invalid(
-                "the files must be finite and in a fixed order: repeat and shuffle the records instead",
-            ));
+impl Contents for Records {
+    type Part = (File, Index);
+
+    fn from_parts(parts: Vec<Self::Part>) -> Self {
+        let mut all = Self::default();
+        for (file, index) in parts {
+            let first = all.len;
+            all.len += index.len() as u64;
+            all.parts.push(Part { file, index, first });
         }
-        // Skipped as one item, such an error would hide the loss of every record.
-        let files: Vec<File> =
-            files.try_collect().await.map_err(|error| match error.kind().is_skippable() {
-                true => Error::invalid("the list of files has an error: put `ignore_errors` on it")
-                    .with_source(error),
-                false => error,
-            })?;
-        let load = move |file: File| async move {
-            let index = Index::load(&file).await?;
-            task::offload(move || check_limit(&file, &index, limit).map(|()| (file, index))).await?
-        };
-        let mut loaded = stream::iter(files.clone()).map(load).buffered(LOADS).boxed();
-        let (mut parts, mut len) = (Vec::new(), 0);
-        while let Some((file, index)) = loaded.try_next().await? {
-            let first = len;
-            len += index.len() as u64;
-            parts.push(Part { file, index, first });
-        }
-        // A checkpoint knows these files as it would know any list of them, but always with sizes.
-        let listing = Dataset::from_files(files).plan.node;
-        listing.load().await??;
-        let mut ids =
-            listing.source.as_ref().and_then(|source| source.files.listed()).unwrap_or_default();
-        ids.iter_mut().zip(&parts).for_each(|(id, part)| id.size = part.index.file_size());
-        Ok(Arc::new(Records { parts, ids, len }))
+        all
     }
 
+    fn file_size((_, index): &Self::Part) -> u64 {
+        index.file_size()
+    }
+}
+
+impl Records {
     /// The file that holds `row`, and the record's number there.
     fn find(&self, row: u64) -> (usize, usize) {
         let file = self.parts.partition_point(|part| part.first <= row) - 1;
@@ -106,17 +75,6 @@ fn check_limit(file: &File, index: &Index, limit: usize) -> Result<()> {
         }
     }
     Ok(())
-}
-
-impl Files for Source {
-    fn load(&self) -> BoxFuture<'_, Result<Result<()>>> {
-        let load = || Records::load(self.files.clone(), self.limit);
-        self.records.get_or_load(load).map(|records| records.map(|_| Ok(()))).boxed()
-    }
-
-    fn listed(&self) -> Option<Vec<FileId>> {
-        self.records.get().map(|records| records.ids.clone())
-    }
 }
 
 impl RowStore for Records {

@@ -1,8 +1,13 @@
 //! `batch` in its plain, padded and ragged forms, and `chunks`.
 
-use super::{Batch, PaddedBatch, group::grouped, offload::offload};
+use super::{
+    Batch, PaddedBatch,
+    group::grouped,
+    offload::{Reach, offload},
+};
 use crate::{
     Dataset, Padding,
+    engine::Node,
     tensor::{BatchOf, Field},
 };
 
@@ -39,7 +44,8 @@ pub(crate) fn batch<T: Send + 'static, B: BatchOf<T>>(
             return grouped(name, input, &batch, join);
         }
         let groups = grouped("gather", input, &batch, Ok);
-        offload(name, batch.describe(), groups, |items| weigh::<T, B>(items, None), join)
+        let node = Node::new(name, &[&groups.node]).params(batch.describe());
+        offload(node, groups, Reach::Next, |items| weigh::<T, B>(items, None), join)
     })
 }
 
@@ -50,10 +56,11 @@ pub(crate) fn padded_batch<T: Send + 'static, B: BatchOf<T>>(
     let params = format!("{}, {}", batch.describe(), padding.describe());
     let weighed = padding.clone();
     dataset.then(|input| {
+        let groups = grouped("gather", input, &batch, Ok);
         offload(
-            "padded_batch",
-            params,
-            grouped("gather", input, &batch, Ok),
+            Node::new("padded_batch", &[&groups.node]).params(params),
+            groups,
+            Reach::Next,
             move |items| weigh::<T, B>(items, Some(&weighed)),
             move |items| B::join(items, Field::root(Some(&padding))),
         )

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{
     batch::weigh,
     group::{Group, STEP},
-    offload::offload,
+    offload::{Reach, offload},
 };
 use crate::{
     Dataset, Error, Padding, Result,
@@ -116,9 +116,9 @@ pub(crate) fn bucket_by_sequence_length<T: Send + 'static, B: BatchOf<T>>(
         });
         let weighed = paddings.clone();
         offload(
-            "bucket_by_sequence_length",
-            params,
+            Node::new("bucket_by_sequence_length", &[&groups.node]).params(params),
             groups,
+            Reach::Next,
             move |sorted| match sorted {
                 Ok((bucket, items)) => weigh::<T, B>(items, weighed[*bucket].as_ref()),
                 Err(_) => 0,

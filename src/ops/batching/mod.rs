@@ -4,18 +4,25 @@
 //! leaves the marks, and then the copy, which is one-to-one and so is skipped on a resume.
 
 mod batch;
+mod blocks;
 mod bucket;
 mod group;
 mod offload;
 mod options;
 mod pack;
+mod piece;
+mod rebatch;
 mod timeout;
 mod unbatch;
 
+#[cfg(feature = "parquet")]
+pub(crate) use self::blocks::in_blocks;
 pub(crate) use self::{
     batch::{batch, padded_batch},
+    blocks::shuffle_rows,
     bucket::bucket_by_sequence_length,
-    pack::pack,
+    pack::{pack, packed_batch},
+    rebatch::rebatch,
     unbatch::unbatch,
 };
 pub use self::{

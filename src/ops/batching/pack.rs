@@ -1,12 +1,16 @@
-//! `pack`.
+//! `pack` and `packed_batch`.
 
 use std::{ops::Range, sync::Arc};
 
-use super::offload::offload;
+use super::{
+    Batch,
+    group::grouped,
+    offload::{Reach, offload},
+};
 use crate::{
     Dataset, Error, PadValue, Result,
-    engine::{Flow, Items, Machine, Node, Restart, Words, machine, mark_state},
-    tensor::{Packed, Sequence},
+    engine::{Flow, Items, Machine, Node, Plan, Restart, Words, each, machine, mark_state},
+    tensor::{Packed, PackedRow, PackedRows, Sequence},
 };
 
 /// What [`Packing::whole`] does with a sequence that is longer than a row.
@@ -23,7 +27,8 @@ pub enum Overlong {
     Error,
 }
 
-/// How [`pack`](crate::DatasetExt::pack) fills its rows.
+/// How [`pack`](crate::DatasetExt::pack) and [`packed_batch`](crate::DatasetExt::packed_batch) fill
+/// their rows.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Packing {
@@ -102,36 +107,51 @@ pub(crate) fn pack<S: Sequence>(
     let (len, params) = (packing.row_len, format!("pad={}", packing.pad.describe()));
     let pad = packing.pad.get::<S::Token>().map_err(Error::invalid);
     dataset.then(|input| {
-        let node = Node::new("gather", &[&input.node]);
-        let rows = machine(node.params(packing.describe()).uncounted(), input, move |_, mark| {
-            let Progress { first_token: skip } = mark.state();
-            Packer { packing: packing.clone(), rows: Vec::new(), oldest: (0, 0), skip }
-        });
-        let weight = len.saturating_mul(size_of::<S::Token>() + 2 * size_of::<i64>());
+        let rows = plan_rows(input, packing);
+        let weight = len.saturating_mul(Packed::<S::Token, _>::TOKEN_BYTES);
         let copy = move |row: Planned<S::Token>| {
-            let (pad, row) = (pad.clone()?, row?);
-            let segments = row.pieces.iter().map(|(tokens, range)| &tokens[range.clone()]);
-            Packed::from_segments(segments, len, pad)
+            let pad = pad.clone()?;
+            Packed::from_rows(&[row?], len, pad).map(Packed::into_only_row)
         };
-        offload("pack", params, rows, move |_| weight, copy)
+        let node = Node::new("pack", &[&rows.node]).params(params);
+        offload(node, rows, Reach::Ahead, move |_| weight, copy)
+    })
+}
+
+pub(crate) fn packed_batch<S: Sequence, B: PackedRows<S::Token>>(
+    dataset: Dataset<S>,
+    packing: Packing,
+    batch: Batch,
+) -> Dataset<B> {
+    let (len, params) = (packing.row_len, format!("pad={}", packing.pad.describe()));
+    let pad = packing.pad.get::<S::Token>().map_err(Error::invalid);
+    dataset.then(|input| {
+        let rows = plan_rows(input, packing);
+        let node = Node::new("pack", &[&rows.node]).fallible_if(true);
+        let groups = grouped("gather", each(node, rows, |_| |_, row| row), &batch, Ok);
+        let weigh = move |rows: &Vec<_>| len.saturating_mul(rows.len() * B::TOKEN_BYTES);
+        let copy = move |rows: Vec<_>| B::from_rows(&rows, len, pad.clone()?);
+        let node = Node::new("packed_batch", &[&groups.node]).params(params);
+        offload(node, groups, Reach::Ahead, weigh, copy)
+    })
+}
+
+fn plan_rows<S: Sequence>(input: Plan<S>, packing: Packing) -> Plan<Planned<S::Token>> {
+    let node = Node::new("gather", &[&input.node]).params(packing.describe()).uncounted();
+    machine(node, input, move |_, mark| {
+        let Progress { first_token: skip } = mark.state();
+        Packer { packing: packing.clone(), rows: Vec::new(), oldest: (0, 0), skip }
     })
 }
 
 /// An error travels as a value, so that it bears the name that the user knows.
-type Planned<T> = Result<Row<T>>;
-
-/// What goes into a row. Nothing is copied until the row is asked for, so a sequence of many rows
-/// costs no more memory than it has.
-struct Row<T> {
-    pieces: Vec<(Arc<Vec<T>>, Range<usize>)>,
-    room: usize,
-}
+type Planned<T> = Result<PackedRow<T>>;
 
 mark_state! { struct Progress { first_token: usize } }
 
 struct Packer<T> {
     packing: Packing,
-    rows: Vec<Row<T>>,
+    rows: Vec<PackedRow<T>>,
     /// The position of the sequence that the open rows start in, and the token that they start at.
     oldest: (u64, usize),
     /// How many tokens of the next sequence were yielded before a resume.
@@ -170,7 +190,7 @@ impl<T> Packer<T> {
             if self.rows.is_empty() {
                 self.oldest = (index, range.start);
             }
-            self.rows.push(Row { pieces: Vec::new(), room: row_len });
+            self.rows.push(PackedRow { pieces: Vec::new(), room: row_len });
             self.rows.len() - 1
         });
         let row = &mut self.rows[row];

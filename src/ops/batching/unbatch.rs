@@ -1,6 +1,6 @@
 //! `unbatch`.
 
-use super::offload::offload;
+use super::offload::{Reach, offload};
 use crate::{
     Dataset, Result,
     engine::{Items, Machine, Node, Plan, machine},
@@ -13,27 +13,32 @@ pub(crate) fn unbatch<B: Unbatch>(dataset: Dataset<B>) -> Dataset<B::Row> {
         batch.into_rows(Field::default())
     };
     dataset.then(|input| {
+        let rows = input.node.rows.clone();
+        let node = |input: &_| Node::new("unbatch", &[input]).counting(rows);
         if !B::copies_rows() {
-            return spread(input, split);
+            return spread(node(&input.node), input, split);
         }
         // The error travels as a value, so that it bears the name that the user knows.
-        let copy = move |batch| Ok(split(batch));
-        spread(offload("copy_rows", String::new(), input, B::rows_weight, copy), |rows| rows)
+        let (copier, copy) =
+            (Node::new("copy_rows", &[&input.node]), move |batch| Ok(split(batch)));
+        let copies = offload(copier, input, Reach::Next, B::rows_weight, copy);
+        spread(node(&copies.node), copies, |rows| rows)
     })
 }
 
-fn spread<B: Send + 'static, T: Send + 'static>(
+/// A stage that yields each of the elements that `split` finds in an input.
+pub(super) fn spread<B: Send + 'static, R: IntoIterator<Item: Send> + 'static>(
+    node: Node,
     input: Plan<B>,
-    split: fn(B) -> Result<Vec<T>>,
-) -> Plan<T> {
-    let node = Node::new("unbatch", &[&input.node]).uncounted().fallible_if(true);
-    machine(node, input, move |_, _| Spread(split))
+    split: fn(B) -> Result<R>,
+) -> Plan<R::Item> {
+    machine(node.fallible_if(true), input, move |_, _| Spread(split))
 }
 
-struct Spread<B, T>(fn(B) -> Result<Vec<T>>);
+struct Spread<B, R>(fn(B) -> Result<R>);
 
-impl<B: 'static, T: Send + 'static> Machine<B> for Spread<B, T> {
-    type Out = T;
+impl<B: 'static, R: IntoIterator<Item: Send> + 'static> Machine<B> for Spread<B, R> {
+    type Out = R::Item;
 
     const MARKS_ALWAYS: bool = true;
 
@@ -41,7 +46,7 @@ impl<B: 'static, T: Send + 'static> Machine<B> for Spread<B, T> {
         1
     }
 
-    fn accept(&mut self, _index: u64, batch: B, out: &mut Items<T>) {
+    fn accept(&mut self, _index: u64, batch: B, out: &mut Items<R::Item>) {
         match (self.0)(batch) {
             Ok(rows) => out.extend(rows.into_iter().map(Ok)),
             Err(error) => out.push(Err(error)),

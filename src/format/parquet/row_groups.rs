@@ -1,0 +1,203 @@
+//! The row groups of many files as one dataset, which knows its length and can be shared out.
+
+use std::{
+    fmt,
+    ops::Range,
+    sync::{Arc, Mutex},
+};
+
+use super::{DEFAULT_LIMIT, footer::Footer, scan::Segment};
+use crate::{
+    Cardinality, Dataset, DatasetExt, Error, Interleave,
+    engine::{Items, Machine, Node, Plan, Restart, Words, lock, machine, mark_state},
+    format::reader::{Catalog, Contents},
+    ops::shard::{Share, make_common},
+    source::chosen,
+    storage::File,
+};
+
+/// Which row groups [`read_all`](super::read_all) reads, and in which order. A dataset of files
+/// converts to this.
+///
+/// The footers of all the files are fetched before the first row. Clones share them, and they
+/// take 48 bytes for each column of each row group.
+///
+/// ```no_run
+/// use tensorfeed::{parquet, prelude::*};
+///
+/// # let (world_size, rank) = (8, 3);
+/// let files = Dataset::list_files("s3://bucket/train-*.parquet");
+/// let share = parquet::RowGroups::new(files).shuffle(7).shard(world_size, rank);
+/// let batches = parquet::read_all(share).shuffle_rows(10_000, 512, 7).pad_to_even();
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct RowGroups {
+    catalog: Arc<Catalog<Groups>>,
+    seed: Option<u64>,
+    share: Option<Share>,
+    turns: Interleave,
+}
+
+impl RowGroups {
+    /// All the row groups of `files` in order, four of which take turns.
+    pub fn new(files: Dataset<File>) -> Self {
+        let latest_schema = Arc::new(Mutex::new(None));
+        let catalog = Catalog::<Groups>::new(files, move |file| {
+            let latest_schema = latest_schema.clone();
+            async move {
+                let loaded = Footer::load(&file, DEFAULT_LIMIT).await;
+                let mut footer = loaded.map_err(|error| refuse(error, &file))?;
+                // Files mostly have one schema, which would otherwise be held for each.
+                let mut latest = lock(&latest_schema);
+                latest.take_if(|latest| *latest != footer.schema);
+                footer.schema = latest.get_or_insert(footer.schema).clone();
+                Ok((file, Arc::new(footer)))
+            }
+        });
+        Self { catalog, seed: None, share: None, turns: Interleave::cycle(4) }
+    }
+
+    /// Reads the row groups of all the files in a random order, which changes with the epoch and is
+    /// the same on every rank.
+    pub fn shuffle(self, seed: u64) -> Self {
+        Self { seed: Some(seed), ..self }
+    }
+
+    /// Reads only the share `index` of `count`: a run of neighbouring row groups, after any shuffle.
+    ///
+    /// Shares differ by at most one row, however few the files are, because a row group in which
+    /// a share ends is read by the next one too. As after [`shard`](DatasetExt::shard), later random
+    /// stages draw differently on each rank, and `pad_to_even` and `drop_to_even` work.
+    ///
+    /// # Panics
+    /// If `index` is not below `count`, or there is a share already.
+    #[track_caller]
+    pub fn shard(self, count: usize, index: usize) -> Self {
+        assert!(self.share.is_none(), "these row groups are a share already: multiply the counts");
+        Self { share: Some(Share::new(count, index)), ..self }
+    }
+
+    /// How row groups take turns, each with a table or a row. They are decoded side by side, so a
+    /// longer cycle uses more cores, mixes better and takes more memory. With 1, rows keep their order.
+    ///
+    /// # Panics
+    /// If the number is 0.
+    #[track_caller]
+    pub fn interleave(self, turns: impl Into<Interleave>) -> Self {
+        Self { turns: turns.into(), ..self }
+    }
+
+    /// What `read` makes of each group, and a stage whose cardinality is the number of their rows.
+    pub(super) fn read<T: Send + 'static>(
+        self,
+        read: impl Fn(Segment) -> Dataset<T> + Send + Sync + 'static,
+    ) -> (Dataset<T>, Arc<Node>) {
+        let Self { catalog, seed, share, turns } = self;
+        let mut rows = Arc::new(catalog.node("rows", |all| all.rows));
+        let node = catalog.node("parquet::row_groups", |all| all.segments.len() as u64);
+        let source = catalog.clone();
+        let mut groups = Dataset::from_plan(Plan::indexed(node, move |stage, places| {
+            stage.check_hidden_share(&source.files.plan.node);
+            let all = source.get().cloned().unwrap_or_default();
+            let segment = move |place| Ok(all.segments[place as usize].clone());
+            Ok(Box::new(chosen(places, usize::MAX, Arc::new(segment))))
+        }));
+        if let Some(seed) = seed {
+            groups = groups.global_shuffle(seed);
+        }
+        if let Some(share) = share {
+            rows = Arc::new(share.node("shard_rows", &rows));
+            groups = groups.then(|all| {
+                let node = share.node("shard_rows", &all.node).count(|_| Cardinality::Unknown);
+                machine(node, all, move |stage, mark| {
+                    make_common(stage);
+                    Sharer { catalog: catalog.clone(), share, progress: mark.state() }
+                })
+            });
+        }
+        (groups.interleave(turns, read), rows)
+    }
+}
+
+impl From<Dataset<File>> for RowGroups {
+    fn from(files: Dataset<File>) -> Self {
+        Self::new(files)
+    }
+}
+
+impl fmt::Debug for RowGroups {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_struct("RowGroups").field("seed", &self.seed).field("share", &self.share))
+            .field("turns", &self.turns)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Skipped as one item, a damaged footer would hide the loss of every file.
+fn refuse(error: Error, file: &File) -> Error {
+    let advice = "`read_all` counts the rows of every file, and cannot read this one's footer: \
+                  replace it, leave it out with `filter`, or use `interleave` and `parquet::read`";
+    let is_damage = error.kind().is_skippable();
+    if is_damage { Error::invalid(advice).with_source(error) } else { error }.with_file(file.path())
+}
+
+#[derive(Default)]
+struct Groups {
+    segments: Vec<Segment>,
+    rows: u64,
+}
+
+impl Contents for Groups {
+    type Part = (File, Arc<Footer>);
+
+    fn from_parts(parts: Vec<Self::Part>) -> Self {
+        let mut all = Self::default();
+        for (file, footer) in parts {
+            for rows in footer.groups.iter().map(|group| group.rows.clone()) {
+                all.rows = all.rows.saturating_add(rows.end - rows.start);
+                all.segments.push(Segment {
+                    file: file.clone(),
+                    footer: Some(footer.clone()),
+                    rows,
+                });
+            }
+        }
+        all
+    }
+
+    fn file_size((file, _): &Self::Part) -> u64 {
+        file.size().unwrap_or(0)
+    }
+}
+
+mark_state! { struct Progress { rows_before: u64 } }
+
+/// Keeps a run of the rows. The first shares have one more than the others, as with `shard`.
+struct Sharer {
+    catalog: Arc<Catalog<Groups>>,
+    share: Share,
+    progress: Progress,
+}
+
+impl Machine<Segment> for Sharer {
+    type Out = Segment;
+
+    fn accept(&mut self, _index: u64, group: Segment, out: &mut Items<Segment>) {
+        let (total, Share { count, index }) =
+            (self.catalog.get().map_or(0, |all| all.rows), self.share);
+        let (before, Range { start, end }) = (self.progress.rows_before, group.rows);
+        let [from, to] = [index, index + 1].map(|index| {
+            let bound = total / count * index + index.min(total % count);
+            start + bound.saturating_sub(before).min(end - start)
+        });
+        self.progress.rows_before = before.saturating_add(end - start);
+        if from < to {
+            out.push(Ok(Segment { rows: from..to, ..group }));
+        }
+    }
+
+    fn restart(&self, read: u64) -> Option<Restart<impl Words>> {
+        Some(Restart { from: read, state: self.progress.clone() })
+    }
+}
