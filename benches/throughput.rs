@@ -4,13 +4,12 @@
 
 #[path = "support/process.rs"]
 mod process;
-#[path = "support/threads.rs"]
-mod threads;
 #[path = "support/workloads.rs"]
 mod workloads;
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use cpu_time::ProcessTime;
 use tensorfeed::BoxError;
 
 #[tokio::main]
@@ -19,8 +18,7 @@ async fn main() -> Result<(), BoxError> {
         eprintln!("nothing measured: give a workload of docs/performance.md and the data's folder");
         return Ok(());
     };
-    // No blocking thread has started yet.
-    let (workers, started) = (threads::others(), Instant::now());
+    let started = Instant::now();
     let mut batches = workloads::workload(name, root)?;
     let (mut elements, mut label_sum) = (0, 0);
     while let Some((count, sum)) = batches.try_next().await? {
@@ -28,8 +26,12 @@ async fn main() -> Result<(), BoxError> {
         label_sum += sum;
     }
     let (seconds, peak_mb) = (started.elapsed().as_secs_f64(), process::memory_mb("VmHWM"));
-    let serial_share = threads::share_of_processor(&workers);
-    eprintln!("{}", batches.stats());
+    let stats = batches.stats();
+    eprintln!("{stats}");
+    // The stages after the last `prefetch` stand for the trainer.
+    let stages = stats.stages().skip_while(|stage| stage.name() != "prefetch");
+    let serial: Duration = stages.map(|s| s.own_time().saturating_sub(s.worker_time())).sum();
+    let serial_share = serial.div_duration_f64(ProcessTime::now().as_duration());
     let result = serde_json::json!({
         "elements": elements, "label_sum": label_sum, "seconds": seconds, "peak_mb": peak_mb,
         "serial_share": serial_share,

@@ -115,7 +115,9 @@ fn report(mut outcomes: BTreeMap<&str, Vec<Outcome>>) -> Result<(), BoxError> {
     println!();
     for (what, figure, target) in [
         ("the server's own MB/s", speed("ceiling"), "at least 1000"),
-        ("slow as % of fast", ratio("slow", "fast").map(|ratio| 100.0 * ratio), "at least 70"),
+        ("MB/s from fast", speed("fast"), "set by the cores"),
+        ("MB/s from slow", speed("slow"), "set by the read-ahead"),
+        ("MB/s of plain GETs", speed("plain"), "the baseline"),
         ("slow over plain GETs", ratio("slow", "plain"), "at least 4"),
         ("peak MB of slow", peak, "at most 384"),
         ("% that the trainer waits", median("trainer").map(Outcome::percent_waited), "under 2"),

@@ -11,12 +11,12 @@ def main(results: Path, out: Path) -> None:
     runs = [json.loads(line) for line in results.read_text().splitlines()]
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "tensorfeed"})
     figure, (speed, memory) = plt.subplots(
-        1, 2, figsize=(8, 2.9), sharey=True, layout="constrained"
+        1, 2, figsize=(8, 3.9), sharey=True, layout="constrained"
     )
     rows = range(len(runs))
     sides = [
         ("tensorfeed", -0.2, "#c2571a", [run["ratio"] for run in runs], "peak_mb"),
-        ("tf.data", 0.2, "#a0a0a0", [1.0 for _ in runs], "tfdata_peak_mb"),
+        ("fastest peer", 0.2, "#a0a0a0", [1.0 for _ in runs], "peer_peak_mb"),
     ]
     for name, shift, colour, ratios, peak in sides:
         places = [row + shift for row in rows]
@@ -24,10 +24,10 @@ def main(results: Path, out: Path) -> None:
         speed.bar_label(bars, fmt="%.1f", padding=3, fontsize=8)
         bars = memory.barh(places, [run[peak] for run in runs], 0.38, color=colour)
         memory.bar_label(bars, padding=3, fontsize=8)
-    speed.set_yticks(rows, [run["workload"] for run in runs])
+    speed.set_yticks(rows, [f"{run['workload']}\n({run['peer']})" for run in runs], fontsize=9)
     speed.invert_yaxis()
     speed.legend(frameon=False, loc="lower right")
-    for axes, title in [(speed, "Speed, times tf.data's"), (memory, "Peak memory, MB")]:
+    for axes, title in [(speed, "Speed, times the peer's"), (memory, "Peak memory, MB")]:
         axes.set_title(title, loc="left", fontsize=10)
         axes.set_xticks([])
         axes.margins(x=0.1)

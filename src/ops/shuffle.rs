@@ -10,12 +10,14 @@ use crate::{
     Dataset, Error,
     engine::{
         Flow, Input, Items, Mark, Marker, Meter, Node, Opened, Plan, Polled, Run, disagreement,
-        mark_state, random::Draws,
+        mark_state, random::Draws, warm,
     },
 };
 
 /// The most items that one poll moves, so that a large buffer does not hold up the runtime.
 const STEP: u64 = 1024;
+/// For how many positions ahead the slot is asked into the cache.
+const WARMED_AHEAD: u64 = 16;
 
 #[track_caller]
 pub(crate) fn shuffle<T: Send + 'static>(
@@ -97,6 +99,9 @@ impl<T: Send> Run<T> for Shuffle<T> {
             self.meter.counts.buffered.set(self.slots.len());
         } else {
             for (position, item) in (first..).zip(&mut out[base..]) {
+                let later = self.slot_for(position.wrapping_add(WARMED_AHEAD));
+                warm(self.slots.as_ptr().wrapping_add(later));
+                warm(self.origins.as_ptr().wrapping_add(later));
                 self.exchange(position, item);
             }
             self.made += count;
@@ -111,8 +116,13 @@ impl<T: Send> Run<T> for Shuffle<T> {
 
 impl<T> Shuffle<T> {
     #[inline]
+    fn slot_for(&self, position: u64) -> usize {
+        self.draws.below(position.wrapping_sub(self.kept), self.kept + 1) as usize
+    }
+
+    #[inline]
     fn exchange(&mut self, position: u64, item: &mut crate::Result<T>) {
-        let slot = self.draws.below(position - self.kept, self.kept + 1) as usize;
+        let slot = self.slot_for(position);
         if let Some(held) = self.slots.get_mut(slot) {
             std::mem::swap(held, item);
             self.origins[slot] = position;

@@ -3,7 +3,10 @@
 //! They are awaited, so the caller bounds them and counts their memory. Their work and their bytes
 //! count for the current stage, if there is one.
 
-use std::{ops::Range, sync::Arc};
+use std::{
+    ops::{Range, RangeInclusive},
+    sync::Arc,
+};
 
 use bytes::Bytes;
 
@@ -13,7 +16,7 @@ use super::{
 };
 use crate::{
     Error, Result,
-    engine::{Executor, Role, task},
+    engine::{Executor, Recycler, Role, task},
 };
 
 /// Reading across a gap this long takes less time than another read.
@@ -21,9 +24,9 @@ pub(crate) const LOCAL_GAP: u64 = 4096;
 const REMOTE_GAP: u64 = 128 << 10;
 /// Ranges are joined into reads of up to this length.
 const LONGEST_JOINED: u64 = 8 << 20;
-/// glibc returns a buffer this long to the system, where each thread's arena would keep a row group
-/// of its own. The part that is not filled takes no memory.
-const OWN_MAPPING: usize = 33 << 20;
+/// Local reads from this length on reuse buffers, which all have room for the longest that they take.
+/// The part that is not filled takes no memory, and at that size glibc keeps none in its arenas.
+const REUSED: RangeInclusive<usize> = 4 << 20..=33 << 20;
 
 /// What a pipeline has for files that come from no storage value.
 struct PipelineStorage {
@@ -55,7 +58,8 @@ impl File {
             let read = move || {
                 let size = file.local_size()?;
                 check_limit(&file, size, limit)?;
-                read_local(&mut local::Reader::new(&file), 0..size, 0)
+                read_local(&mut local::Reader::new(&file), 0, vec![0; size as usize])
+                    .map(Bytes::from)
             };
             return task::offload(read).await?;
         }
@@ -86,8 +90,14 @@ impl File {
         check_ranges(self, self.local_size()?, ranges)?;
         let (spans, mut reader) = (coalesce(ranges, LOCAL_GAP), local::Reader::new(self));
         let blocks = spans.iter().map(|span| {
-            let is_large = cfg!(target_env = "gnu") && span.end - span.start >= LONGEST_JOINED / 2;
-            read_local(&mut reader, span.clone(), if is_large { OWN_MAPPING } else { 0 })
+            let (len, room) = ((span.end - span.start) as usize, *REUSED.end());
+            if !REUSED.contains(&len) {
+                return read_local(&mut reader, span.start, vec![0; len]).map(Bytes::from);
+            }
+            let recycler = Recycler::<{ 128 << 20 }>::current();
+            let mut buffer = recycler.take(room).unwrap_or_else(|| vec![0; room]);
+            buffer.resize(len, 0);
+            read_local(&mut reader, span.start, buffer).map(|filled| recycler.lend(filled))
         });
         Ok(cut(ranges, &spans, &blocks.collect::<Result<Vec<_>>>()?))
     }
@@ -111,12 +121,9 @@ pub(super) fn count_read(bytes: usize) {
     Executor::current().inspect(|exec| exec.meter.counts.bytes.add(bytes as u64));
 }
 
-fn read_local(reader: &mut local::Reader, range: Range<u64>, reserved: usize) -> Result<Bytes> {
-    let len = (range.end - range.start) as usize;
-    let mut buffer = vec![0; len.max(reserved)];
-    buffer.truncate(len);
-    count_read(reader.read_at(range.start, &mut buffer)?);
-    Ok(buffer.into())
+fn read_local(reader: &mut local::Reader, offset: u64, mut buffer: Vec<u8>) -> Result<Vec<u8>> {
+    count_read(reader.read_at(offset, &mut buffer)?);
+    Ok(buffer)
 }
 
 /// Spans that cover `ranges`, each of which lies within the last span that starts at or before it.

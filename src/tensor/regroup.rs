@@ -8,7 +8,10 @@ use super::{
     Field,
     buffer::{into_values, reserve, shaped},
 };
-use crate::Result;
+use crate::{Result, engine::warm_head};
+
+/// For how many spans ahead the values are asked into the cache.
+const WARMED_AHEAD: usize = 8;
 
 /// Consecutive rows of one of several batches.
 #[derive(Clone, Debug)]
@@ -68,8 +71,11 @@ pub(super) fn arrays<T: Clone, D: Dimension>(
     let array = |spans: &Vec<RowSpan>| {
         shape[0] = row_count(spans);
         let mut values = reserve(shape.slice()).map_err(|error| field.bad(error))?;
-        for RowSpan { part, rows } in spans {
-            values.extend_from_slice(&parts[*part][rows.start * width..rows.end * width]);
+        let run =
+            |span: &RowSpan| &parts[span.part][span.rows.start * width..span.rows.end * width];
+        for (place, span) in spans.iter().enumerate() {
+            spans.get(place + WARMED_AHEAD).inspect(|later| warm_head(run(later), 256));
+            values.extend_from_slice(run(span));
         }
         Ok(shaped(shape.clone(), values))
     };

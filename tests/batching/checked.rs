@@ -14,7 +14,7 @@ use tensorfeed::{
     prelude::*,
 };
 
-use crate::checker::{check, check_resumes, save, seen};
+use crate::checker::{check, check_resumes, run, save, seen};
 
 /// Sequences of 0 to 6 tokens, no two alike.
 fn rows(numbers: Dataset<i64>) -> Dataset<Vec<i64>> {
@@ -52,6 +52,17 @@ async fn unbatch_and_rebatch() {
     check(|numbers| rows(numbers).rebatch(4)).await;
     check(|numbers| numbers.map(|n| (array![[n], [-n]], vec![n; n as usize % 3])).unbatch()).await;
     check(|numbers| numbers.map(|n| array![n]).batch(5).rebatch(2)).await;
+    check(|numbers| numbers.map(|n| Array2::from_elem((n as usize % 5, 1), n)).rebatch(3)).await;
+}
+
+#[tokio::test]
+async fn shuffled_rows() {
+    check(|numbers| rows(numbers).shuffle_rows(5, 2, 1)).await;
+    check(|numbers| rows(numbers).shuffle_rows(1, Batch::new(4).drop_remainder(), 1)).await;
+    check(|numbers| rows(numbers).shuffle_rows(usize::MAX, 9, 1).repeat(2)).await;
+    let large = |n| Array2::from_elem((2, 32 << 10), n as u8);
+    check(|numbers| numbers.map(large).shuffle_rows(3, 3, 1).map(|batch| batch.column(0).to_vec()))
+        .await;
 }
 
 #[tokio::test]
@@ -74,7 +85,25 @@ async fn packing() {
         Packing::whole(5, Overlong::Error),
     ] {
         check(|numbers| rows(numbers).pack(packing.clone())).await;
+        check(|numbers| rows(numbers).packed_batch(packing.clone(), 2)).await;
+
+        let source = || rows(Dataset::range(0..200));
+        let expected = source().pack(packing.clone()).batch(3);
+        let tokens = run(expected.clone().map(|batch| batch.tokens)).await;
+        assert_eq!(run(source().packed_batch(packing.clone(), 3)).await, tokens);
+        assert_eq!(run(source().packed_batch_with_segments(packing, 3)).await, run(expected).await);
     }
+}
+
+#[tokio::test]
+async fn rows_packed_on_workers() {
+    let long = |numbers: Dataset<i64>| numbers.map(|n| vec![n as u8; 3_000 * n as usize]);
+    let packing = Packing::concatenated(20_000);
+    check(|numbers| long(numbers).pack(packing.clone()).map(|row| row.tokens[9_999])).await;
+    check(|numbers| {
+        long(numbers).packed_batch(packing.clone(), 2).map(|rows| rows.column(9).to_vec())
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -108,6 +137,8 @@ async fn a_resume_reads_only_what_was_held() {
     assert_eq!(resume_cost(|rows| rows.padded_batch(4)).await, 4);
     assert!(resume_cost(|rows| rows.unbatch()).await <= 2);
     assert!(resume_cost(|rows| rows.rebatch(8)).await <= 8);
+    assert!(resume_cost(|rows| rows.shuffle_rows(30, 5, 1)).await <= 12);
+    assert!(resume_cost(|rows| rows.packed_batch(Packing::concatenated(8), 4)).await <= 3 * 64);
     assert!(resume_cost(|rows| rows.pack(Packing::concatenated(8))).await <= 8);
     let packing = Packing::whole(8, Overlong::Error).open_rows(3);
     assert!(resume_cost(|rows| rows.pack(packing.clone())).await <= 24);
@@ -145,6 +176,13 @@ async fn a_checkpoint_fits_only_the_options_that_it_was_taken_with() {
         packed(Packing::whole(8, Overlong::Drop)),
         packed(Packing::concatenated(8)),
         packed(Packing::concatenated(9)),
+        source().packed_batch(whole(), 2).map(drop),
+        source().packed_batch(whole(), 3).map(drop),
+        source().packed_batch(whole().pad_value(1), 2).map(drop),
+        source().shuffle_rows(4, 2, 1).map(drop),
+        source().shuffle_rows(6, 2, 1).map(drop),
+        source().shuffle_rows(4, 4, 1).map(drop),
+        source().shuffle_rows(4, 2, 2).map(drop),
     ];
     for (taken, saved) in variants.iter().map(save).enumerate() {
         for (index, dataset) in variants.iter().enumerate() {

@@ -9,6 +9,7 @@ mod live;
 mod pack;
 mod padding;
 mod rows;
+mod shuffle_rows;
 mod structs;
 mod tensors;
 mod workers;

@@ -10,8 +10,8 @@ use std::{
 };
 
 use tensorfeed::{
-    Batch, Padding,
-    ndarray::{Array1, Array2, Array3, array},
+    Batch, Packing, Padding,
+    ndarray::{Array1, Array2, Array3, Axis, array},
     prelude::*,
 };
 use tokio::sync::Notify;
@@ -52,11 +52,31 @@ async fn only_large_copies_run_on_another_thread() {
     assert_ne!(copying_thread(300, |rows| rows.batch(2)).await, here);
     assert_ne!(copying_thread(300, |rows| rows.map(|row| (1, row)).batch(2)).await, here);
 
-    let unbatch = |rows: Dataset<Array1<Probe>>| {
-        rows.map(|row| row.insert_axis(tensorfeed::ndarray::Axis(0))).unbatch()
-    };
+    let unbatch = |rows: Dataset<Array1<Probe>>| rows.map(|row| row.insert_axis(Axis(0))).unbatch();
     assert_eq!(copying_thread(1, unbatch).await, here);
     assert_ne!(copying_thread(600, unbatch).await, here);
+}
+
+#[tokio::test]
+async fn shuffled_rows_are_copied_on_workers() {
+    let shuffle = |rows: Dataset<Array1<Probe>>| {
+        rows.map(|row| row.insert_axis(Axis(0))).shuffle_rows(4, 2, 1)
+    };
+    assert_ne!(copying_thread(40, shuffle).await, thread::current().id());
+}
+
+#[tokio::test]
+async fn rows_of_a_usual_length_are_packed_on_workers() {
+    let sequences = || Dataset::range(0..600).map(|n| vec![n as u32; 700]);
+    let packing = Packing::concatenated(2_048);
+    let packed = [
+        ("pack", sequences().pack(packing.clone()).map(drop)),
+        ("packed_batch", sequences().packed_batch(packing, 8).map(drop)),
+    ];
+    for (name, mut dataset) in packed {
+        while dataset.try_next().await.unwrap().is_some() {}
+        assert!(!dataset.stats().find(name).unwrap().worker_time().is_zero(), "{name}");
+    }
 }
 
 #[tokio::test]

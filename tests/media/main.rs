@@ -18,6 +18,8 @@ mod parquet_columns;
 #[cfg(feature = "parquet")]
 mod parquet_damage;
 #[cfg(feature = "parquet")]
+mod parquet_dataset;
+#[cfg(feature = "parquet")]
 mod parquet_reading;
 #[cfg(feature = "parquet")]
 mod parquet_remote;

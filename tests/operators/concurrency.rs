@@ -11,7 +11,7 @@ use std::{
 };
 
 use futures::{StreamExt, stream};
-use tensorfeed::{ok, prelude::*};
+use tensorfeed::{Resources, ok, prelude::*};
 use tokio::time::{Instant, sleep};
 
 use crate::{all, checker::until, sorted};
@@ -43,6 +43,24 @@ fn gate(
         }
         x
     })
+}
+
+#[tokio::test]
+async fn a_result_arrives_although_every_worker_goes_on_to_a_job_that_blocks() {
+    let (release, held) = gate(1..);
+    // The first job ends when the others are queued, so that its consumer is not woken at once.
+    let (source, pulls) = counted();
+    let first_waits = move |x| {
+        while x == 0 && pulls() < 8 {
+            std::thread::yield_now();
+        }
+        held(x)
+    };
+    let resources = Resources::new().threads(2);
+    let mut results = source.par_map(Auto, first_waits).with_resources(&resources);
+    let first = tokio::time::timeout(Duration::from_secs(60), results.try_next()).await;
+    assert_eq!(first.unwrap().unwrap(), Some(0));
+    drop(release);
 }
 
 #[tokio::test(start_paused = true)]

@@ -9,6 +9,7 @@ use std::{
     },
 };
 
+use ndarray::Array2;
 use tensorfeed::{Buckets, Choices, Packing, Window, ok, prelude::*, storage::File, tfrecord};
 
 use crate::{
@@ -87,6 +88,16 @@ impl Builder {
                 self.read_each(self.files(*format, list, order), *format, *turns, inner)
             }
             Source::Indexed(list, picks) => self.picks(self.indexed(list), picks).map(number),
+            #[cfg(feature = "parquet")]
+            Source::RowGroups(list, seed, share) => {
+                use tensorfeed::parquet::{Reader, RowGroups};
+
+                let groups = RowGroups::new(self.files(Format::ParquetTables, list, &[]));
+                let groups = seed.iter().fold(groups, |all, &seed| all.shuffle(seed));
+                let groups = share.iter().fold(groups, |all, share| all.shard(share.0, share.1));
+                let tables = Reader::new().batch_size(2).read_all(groups);
+                tables.try_map(|table| table.array::<i64>("number").map(digest))
+            }
             Source::IndexedZip(list, right, picks) => {
                 let pairs = self.indexed(list).zip(self.at("right").pipeline(right));
                 self.picks(pairs, picks).map(|(record, y)| digest([number(record), y]))
@@ -155,6 +166,7 @@ impl Builder {
         let failing = |one_in| move |x| if x % one_in == 1 { Err("planted") } else { Ok(x) };
         let masked = |(x, is_real)| digest([x, i64::from(is_real)]);
         let sequence = |x: i64| vec![x; x as usize % 4];
+        let matrix = |x: i64| Array2::from_shape_fn((x as usize % 4, 1), |(row, _)| x + row as i64);
         if let Stage::TakePadTo { .. } | Stage::ShardPadToEven(..) | Stage::ShardDropToEven(..) =
             stage
         {
@@ -193,6 +205,13 @@ impl Builder {
             Stage::Pack(length) => {
                 let rows = input.map(sequence).pack(Packing::concatenated(length));
                 rows.map(|row| digest(format!("{row:?}").bytes().map(i64::from)))
+            }
+            Stage::PackedBatch { length, size } => {
+                input.map(sequence).packed_batch(Packing::concatenated(length), size).map(digest)
+            }
+            Stage::Rebatch(size) => input.map(matrix).rebatch(size).map(digest),
+            Stage::ShuffleRows { buffer, size } => {
+                input.map(matrix).shuffle_rows(buffer, size, 1).map(digest)
             }
             Stage::Repeat(count) => input.repeat(count),
             Stage::RepeatForeverTake(count) => input.repeat_forever().take(count),

@@ -66,6 +66,9 @@ pub(crate) enum Source {
         inner: Vec<Stage>,
     },
     Indexed(List, Vec<Pick>),
+    /// Parquet files as one dataset: shuffled by a seed or not, and one share or all.
+    #[cfg(feature = "parquet")]
+    RowGroups(List, Option<u64>, Option<(usize, usize)>),
     /// Indexed records zipped with a pipeline, which keeps random access if that has it.
     IndexedZip(List, Box<Pipeline>, Vec<Pick>),
     /// The same for two pipelines.
@@ -132,6 +135,15 @@ pub(crate) enum Stage {
     },
     Buckets(usize),
     Pack(usize),
+    PackedBatch {
+        length: usize,
+        size: usize,
+    },
+    Rebatch(usize),
+    ShuffleRows {
+        buffer: usize,
+        size: usize,
+    },
     Repeat(usize),
     RepeatForeverTake(usize),
     Epoch(u64),

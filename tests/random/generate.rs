@@ -137,6 +137,13 @@ fn source(depth: usize) -> BoxedStrategy<Source> {
         3 => (format(), short_name()).prop_map(|(format, name)| Source::Read(format, name)),
         1 => (indexed_list(), vec(pick(), 0..3)).prop_map(|(list, picks)| Source::Indexed(list, picks)),
     ];
+    #[cfg(feature = "parquet")]
+    let single = {
+        use proptest::option;
+
+        let groups = (indexed_list(), option::of(0..4u64), option::of(shard()));
+        prop_oneof![6 => single, 1 => groups.prop_map(|(list, seed, share)| Source::RowGroups(list, seed, share))]
+    };
     match depth {
         0 => single.boxed(),
         _ => prop_oneof![single, files(format(), list(), vec(stage(depth - 1), 0..3))].boxed(),
@@ -275,6 +282,9 @@ fn stage(depth: usize) -> BoxedStrategy<Stage> {
         (small(), one_in()).prop_map(|(size, keys)| Stage::GroupByWindow { size, keys }),
         small().prop_map(Stage::Buckets),
         (2..6usize).prop_map(Stage::Pack),
+        (2..6usize, small()).prop_map(|(length, size)| Stage::PackedBatch { length, size }),
+        small().prop_map(Stage::Rebatch),
+        (1..9usize, small()).prop_map(|(buffer, size)| Stage::ShuffleRows { buffer, size }),
     ];
     let of_whole_passes = prop_oneof![
         2 => Just(Stage::Cache),

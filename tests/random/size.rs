@@ -25,6 +25,8 @@ impl Size {
             Source::Read(_, name) => Self::of_file(name.content.records()),
             Source::Files { list, inner, .. } => Self::of_list(list, inner),
             Source::Indexed(list, _) => Self::of_list(list, &[]),
+            #[cfg(feature = "parquet")]
+            Source::RowGroups(list, ..) => Self::of_list(list, &[]),
             Source::IndexedZip(list, right, _) => Self::of_list(list, &[]).plus(Self::of(right)),
             Source::Zip(left, right, _) => Self::of(left).plus(Self::of(right)),
         }
@@ -51,7 +53,11 @@ impl Size {
                 Self { items: *count, ..self.times(2 + count / (self.items / 4).max(1)) }
             }
             Stage::TakePadTo { take, filler } => Self { items: take + filler, ..self.times(3) },
-            Stage::Branches(_) | Stage::Pack(_) => self.times(2),
+            Stage::Branches(_)
+            | Stage::Pack(_)
+            | Stage::PackedBatch { .. }
+            | Stage::Rebatch(_)
+            | Stage::ShuffleRows { .. } => self.times(2),
             Stage::Join { others, .. } => others.iter().map(Self::of).fold(self, Self::plus),
             Stage::FlatMap(inner) | Stage::Interleave(_, inner) => {
                 let each = Self::of(inner).plus(Self::of_file(0));

@@ -21,6 +21,23 @@ async fn resumes_at_every_step_in_each_compression() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn records_that_are_kept_stay_whole_while_the_memory_of_others_is_reused() {
+    let folder = Folder::new();
+    let record = |n: i64| vec![n as u8; 900 + (n as usize * 37) % 3_000];
+    let written = Dataset::range(0..4_000).map(record);
+    let shards = Writer::new().write_shards(folder.path("a"), written).await.unwrap();
+    let records = tfrecord::read(&shards[0]).enumerate();
+    let mut thinned = records.filter(|(n, _)| n % 5 == 0);
+    let mut kept = Vec::new();
+    while let Some(pair) = thinned.try_next().await.unwrap() {
+        kept.push(pair);
+    }
+    assert_eq!(kept.len(), 800);
+    assert!(kept.iter().all(|(n, bytes)| *bytes == record(*n as i64)));
+    checker::until("the spare buffers are freed", || thinned.stats().memory_held() == 0).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_damaged_file_gives_one_error_and_the_next_file_follows() {
     let folder = Folder::new();
     Writer::new().shard_records(3).write_shards(folder.path("a"), numbered(0..9, 1)).await.unwrap();

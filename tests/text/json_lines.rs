@@ -1,5 +1,6 @@
 //! JSON Lines into a user's type.
 
+use futures::StreamExt;
 use serde::Deserialize;
 use serde_json::Value;
 use tensorfeed::{ErrorKind, Result, jsonl, prelude::*};
@@ -24,6 +25,20 @@ async fn a_field_may_be_null_for_many_rows_and_then_text() {
     let reviews = read("{\"id\": 0, \"reply\": null}\n".repeat(20_000) + CLEAN).await.unwrap();
     assert_eq!(reviews.len(), 20_002);
     assert_eq!(reviews[20_001], Review { id: 2, reply: Some("café".into()) });
+}
+
+#[tokio::test]
+async fn a_value_never_runs_over_lines_and_a_line_never_gives_two() {
+    let (folder, deep) = (Folder::new(), "[".repeat(100_000));
+    for (odd, lines) in [("[2,\n3]", 2), ("[2] [3]", 1), ("[2,\r3]", 2), ("[[[2]]]", 1), (&deep, 1)]
+    {
+        let file = folder.write("a.jsonl", format!("[0]\n[1]\n{odd}\n[4]\n"));
+        let items: Vec<_> = jsonl::Reader::new().max_depth(2).read::<Value>(file).collect().await;
+        let seen = items.into_iter().map(|item| item.map(|v| v[0].as_u64()).map_err(|e| e.line()));
+        let errors = (3..3 + lines).map(|line| Err(Some(line)));
+        let expected = [Ok(Some(0)), Ok(Some(1))].into_iter().chain(errors).chain([Ok(Some(4))]);
+        assert_eq!(Vec::from_iter(seen), Vec::from_iter(expected), "{odd:.9}");
+    }
 }
 
 #[tokio::test]

@@ -8,9 +8,11 @@ mod meter;
 mod pipe;
 mod pool;
 mod queue;
+mod recycler;
 pub(super) mod resources;
 pub(crate) mod task;
 mod usage;
+mod warm;
 
 pub(crate) use self::{
     clock::{Clock, Pace},
@@ -21,6 +23,8 @@ pub(crate) use self::{
     pipe::{Readers, Sender, pipe, read_ahead},
     pool::Pool,
     queue::TaskQueue,
+    recycler::Recycler,
     resources::{Lease, cores},
     task::{Executor, Pipeline, Task},
+    warm::{CACHE_LINE, warm, warm_head},
 };

@@ -8,6 +8,7 @@
 use std::{
     collections::VecDeque,
     sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError},
+    task::Waker,
     time::{Duration, Instant},
 };
 
@@ -16,6 +17,7 @@ use cpu_time::ProcessTime;
 use tokio::runtime::Handle;
 
 use super::{
+    cores,
     task::Work,
     usage::{Stopwatch, ThreadDemand, Usage},
 };
@@ -26,6 +28,8 @@ use crate::engine::lock;
 const LINGER: Duration = Duration::from_millis(500);
 /// After this long with no job finished and the process idle, the threads are all blocked.
 const STALL: Duration = Duration::from_millis(100);
+/// The first job that ends this long after a result was ready wakes its consumer.
+const LONGEST_UNWOKEN: Duration = Duration::from_millis(2);
 
 /// One poll of a future, and the runtime that it belongs to. Dropping it cancels the future.
 type Job = async_task::Runnable<Handle>;
@@ -52,6 +56,9 @@ struct State {
     spare_since: Option<Instant>,
     is_watched: bool,
     has_progressed: bool,
+    /// Consumers whose results are ready, and since when the first of them has waited.
+    unwoken: Vec<Waker>,
+    unwoken_since: Option<Instant>,
 }
 
 impl State {
@@ -81,6 +88,30 @@ impl Pool {
     /// For how long there has been a thread to spare.
     pub(super) fn spare_time(&self) -> Duration {
         lock(&self.state).spare_since.map_or(Duration::ZERO, |since| since.elapsed())
+    }
+
+    /// Wakes the consumer of a result that one of this pool's threads has made.
+    ///
+    /// It would take a core from a worker, and a switch costs as much as a small job. So while every
+    /// thread has another job queued, results gather. `watch` sees to jobs that turn out to be long.
+    pub(crate) fn wake_soon(&self, consumer: Waker) {
+        let mut state = lock(&self.state);
+        if state.is_watched && state.threads >= cores() && state.jobs.len() >= state.threads {
+            state.unwoken_since.get_or_insert_with(Instant::now);
+            return state.unwoken.push(consumer);
+        }
+        drop(state);
+        consumer.wake();
+    }
+
+    fn wake_now<'a>(&'a self, mut state: MutexGuard<'a, State>) -> MutexGuard<'a, State> {
+        if state.unwoken_since.take().is_none() {
+            return state;
+        }
+        let consumers = std::mem::take(&mut state.unwoken);
+        drop(state);
+        consumers.into_iter().for_each(Waker::wake);
+        lock(&self.state)
     }
 
     /// Lets idle threads go, since a runtime that shuts down would wait for them.
@@ -133,7 +164,7 @@ impl Pool {
         for turn in 1u64.. {
             let (started, state) = (ProcessTime::now(), lock(&self.state));
             let waited = self.departure.wait_timeout_while(state, STALL, |s| s.threads > 0);
-            let mut state = waited.unwrap_or_else(PoisonError::into_inner).0;
+            let mut state = self.wake_now(waited.unwrap_or_else(PoisonError::into_inner).0);
             if state.threads == 0 {
                 return state.is_watched = false;
             }
@@ -163,6 +194,10 @@ impl Pool {
             state.limit = limit;
             self.dispatch(state);
             state = lock(&self.state);
+        }
+        let is_overdue = |since: Instant| since.elapsed() > LONGEST_UNWOKEN;
+        if state.jobs.len() <= state.threads || state.unwoken_since.is_some_and(is_overdue) {
+            state = self.wake_now(state);
         }
         let patience = state.credit;
         let is_wanted = |state: &State| !is_extra || state.threads <= state.limit;

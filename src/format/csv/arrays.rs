@@ -12,7 +12,11 @@ use super::{
     header::{fold, list},
     split::as_text,
 };
-use crate::{Error, Result, format::text::excerpt};
+use crate::{
+    Error, Result,
+    engine::{warm, warm_head},
+    format::text::excerpt,
+};
 
 pub(super) fn parse<X: Value, Y: Value>(
     columns: &Columns<X>,
@@ -28,7 +32,7 @@ pub(super) fn parse<X: Value, Y: Value>(
     let mut plans: Vec<(&Row, Plan<X>)> = Vec::new();
     for (index, row) in rows.iter().enumerate() {
         if index % WARM_ROWS == 0 {
-            warm(&rows[index..rows.len().min(index + WARM_ROWS)]);
+            warm_rows(&rows[index..rows.len().min(index + WARM_ROWS)]);
         }
         // Rows from no file have no other place to be named by.
         let place = |e: Error| if row.file().is_none() { e.with_record(index as u64) } else { e };
@@ -57,18 +61,11 @@ pub(super) fn parse<X: Value, Y: Value>(
 
 const WARM_ROWS: usize = 64;
 
-/// Brings rows into the cache. After a shuffle they lie all over memory, and waiting for each in
-/// turn took as long as parsing it; here the waits overlap.
-fn warm(rows: &[Row]) {
+/// After a shuffle, waiting for each row in turn took as long as parsing it.
+fn warm_rows(rows: &[Row]) {
     // A row's place is known only once its group's first bytes have arrived.
-    let lens = rows.iter().fold(0, |all, row| all ^ row.bytes().len());
-    let bytes = rows.iter().fold(0, |all, row| {
-        let bytes = row.bytes();
-        [0, 64, 128, bytes.len().wrapping_sub(1)]
-            .iter()
-            .fold(all, |all, &at| all ^ bytes.get(at).unwrap_or(&0))
-    });
-    std::hint::black_box((lens, bytes));
+    rows.iter().for_each(|row| warm(Arc::as_ptr(&row.group)));
+    rows.iter().for_each(|row| warm_head(row.bytes(), 256));
 }
 
 /// Whether one plan serves both rows, though their headers were made apart.

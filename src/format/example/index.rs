@@ -14,14 +14,16 @@ use super::{
     value::sealed::Source,
     wire::{Malformed, Parsed},
 };
-use crate::Result;
+use crate::{
+    Result,
+    engine::{CACHE_LINE, warm, warm_head},
+};
 
 /// For how many records at a time the first pass asks for memory, and for how much of each.
 const GROUP: usize = 32;
 const HEAD_BYTES: usize = 512;
 /// How much of the next record's feature the second pass asks for.
 const FEATURE_BYTES: usize = 4096;
-const CACHE_LINE: usize = 64;
 
 /// The records of one call to a parser.
 #[derive(Clone, Copy, Debug)]
@@ -59,10 +61,10 @@ impl<'a> FeatureIndex<'a> {
         let mut slots = vec![absent; records.len() * width];
         let mut predictor = Predictor::new(keys, map, records.len());
         let mut groups = records.chunks(GROUP);
-        prefetch_ends(groups.next().unwrap_or_default());
+        warm_ends(groups.next().unwrap_or_default());
         for (index, record) in records.iter().enumerate() {
             if index.is_multiple_of(GROUP) {
-                prefetch_ends(groups.next().unwrap_or_default());
+                warm_ends(groups.next().unwrap_or_default());
             }
             let row = &mut slots[index * width..][..width];
             if let Err(cause) = locate(record.bytes, map, &mut predictor, row) {
@@ -148,7 +150,7 @@ impl<'a> Iterator for Cells<'a> {
         let cell = self.column.cell(self.records.next()?);
         // The first pass fetched only the ends of a long feature, and the next is likely as long.
         if cell.encoded.bytes.len() > HEAD_BYTES && !self.records.is_empty() {
-            prefetch_head(self.column.cell(self.records.start).encoded.bytes, FEATURE_BYTES);
+            warm_head(self.column.cell(self.records.start).encoded.bytes, FEATURE_BYTES);
         }
         Some(cell)
     }
@@ -156,31 +158,14 @@ impl<'a> Iterator for Cells<'a> {
 
 /// Shuffled records are cold, and lie where the processor cannot guess. Small features come
 /// before or after a large one, so the two ends hold most of the keys.
-fn prefetch_ends(records: &[Source<'_>]) {
+fn warm_ends(records: &[Source<'_>]) {
     // The first touch of a page waits for its address, and only a tight loop overlaps those waits.
-    records.iter().for_each(|record| prefetch(record.bytes.as_ptr()));
+    records.iter().for_each(|record| warm(record.bytes.as_ptr()));
     for record in records {
-        prefetch_head(record.bytes, HEAD_BYTES);
+        warm_head(record.bytes, HEAD_BYTES);
         let end = record.bytes.as_ptr_range().end;
-        prefetch(end.wrapping_sub(1));
+        warm(end.wrapping_sub(1));
         // A masked load waits even for the line of the bytes that it leaves out.
-        prefetch(end.wrapping_add(CACHE_LINE - 1));
+        warm(end.wrapping_add(CACHE_LINE - 1));
     }
-}
-
-#[inline(always)]
-fn prefetch_head(bytes: &[u8], limit: usize) {
-    bytes[..bytes.len().min(limit)].iter().step_by(CACHE_LINE).for_each(|byte| prefetch(byte));
-}
-
-#[inline(always)]
-fn prefetch(byte: *const u8) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has SSE, and a prefetch of any address only warms the cache.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(byte.cast());
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = byte;
 }

@@ -1,4 +1,4 @@
-//! From decoded pixels to the output array: resizing, flipping and normalising in one pass.
+//! From decoded pixels to the end of the output array: resizing, flipping and normalising in one pass.
 
 use fast_image_resize::{
     FilterType, PixelTrait, ResizeAlg, ResizeOptions, Resizer,
@@ -20,29 +20,30 @@ pub(super) struct Output {
     pub(super) channels_first: bool,
 }
 
-pub(super) fn to_u8(source: Pixels<'_>, geometry: &Geometry, output: &Output) -> Vec<u8> {
+pub(super) fn to_u8(source: Pixels<'_>, geometry: &Geometry, output: &Output, out: &mut Vec<u8>) {
     if geometry.is_exact() && !geometry.columns.flipped && !output.channels_first {
         let region = geometry.region();
-        return region.rows.map(|y| source.row(y, &region.columns)).collect::<Vec<_>>().concat();
+        return region.rows.for_each(|y| out.extend_from_slice(source.row(y, &region.columns)));
     }
     // Adding 2^23 leaves the rounded value in the low bits. Unlike a cast, this vectorises.
-    render(source, geometry, output, |sample| (sample + 8_388_608.0).to_bits() as u8)
+    render(source, geometry, output, out, |sample| (sample + 8_388_608.0).to_bits() as u8);
 }
 
-pub(super) fn to_f32(source: Pixels<'_>, geometry: &Geometry, output: &Output) -> Vec<f32> {
-    render(source, geometry, output, |sample| sample)
+pub(super) fn to_f32(source: Pixels<'_>, geometry: &Geometry, output: &Output, out: &mut Vec<f32>) {
+    render(source, geometry, output, out, |sample| sample);
 }
 
 fn render<T: Copy + Default>(
     source: Pixels<'_>,
     geometry: &Geometry,
     output: &Output,
+    out: &mut Vec<T>,
     cast: impl Fn(f32) -> T,
-) -> Vec<T> {
+) {
     match source.depth {
-        1 => bilinear::<T, 1>(source, geometry, output, cast),
-        3 => bilinear::<T, 3>(source, geometry, output, cast),
-        _ => bilinear::<T, 4>(source, geometry, output, cast),
+        1 => bilinear::<T, 1>(source, geometry, output, out, cast),
+        3 => bilinear::<T, 3>(source, geometry, output, out, cast),
+        _ => bilinear::<T, 4>(source, geometry, output, out, cast),
     }
 }
 
@@ -52,15 +53,17 @@ fn bilinear<T: Copy + Default, const DEPTH: usize>(
     source: Pixels<'_>,
     geometry: &Geometry,
     output: &Output,
+    out: &mut Vec<T>,
     cast: impl Fn(f32) -> T,
-) -> Vec<T> {
+) {
     let (region, (height, width)) = (geometry.region(), geometry.size());
     let taps: Vec<_> = geometry.columns.taps().map(|(x, weight)| (x * DEPTH, weight)).collect();
     let mut blended = vec![0.0; region.columns.len() * DEPTH + 2 * LANES];
     let mut line = vec![0.0; width * DEPTH + LANES];
-    let len = height * width * DEPTH;
-    let mut out =
-        if output.channels_first { vec![T::default(); len] } else { Vec::with_capacity(len) };
+    let start = out.len();
+    if output.channels_first {
+        out.resize(start + height * width * DEPTH, T::default());
+    }
 
     for (index, (y, weight)) in geometry.rows.taps().enumerate() {
         let y = region.rows.start + y;
@@ -69,7 +72,7 @@ fn bilinear<T: Copy + Default, const DEPTH: usize>(
         blend_rows(above, below, weight, &mut blended);
         blend_columns::<DEPTH>(&blended, &taps, output, &mut line);
         if output.channels_first {
-            for (channel, plane) in out.chunks_mut(height * width).enumerate() {
+            for (channel, plane) in out[start..].chunks_mut(height * width).enumerate() {
                 let row = plane[index * width..][..width].iter_mut();
                 let pixels = line.as_chunks::<DEPTH>().0;
                 row.zip(pixels).for_each(|(out, pixel)| *out = cast(pixel[channel]));
@@ -78,7 +81,6 @@ fn bilinear<T: Copy + Default, const DEPTH: usize>(
             out.extend(line[..width * DEPTH].iter().map(|&sample| cast(sample)));
         }
     }
-    out
 }
 
 fn blend_rows(above: &[u8], below: &[u8], weight: f32, out: &mut [f32]) {

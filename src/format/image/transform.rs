@@ -44,7 +44,7 @@ pub struct Transform<T = u8> {
     antialias: bool,
     max_pixels: u64,
     output: Output,
-    render: fn(Pixels<'_>, &Geometry, &Output) -> Vec<T>,
+    render: fn(Pixels<'_>, &Geometry, &Output, &mut Vec<T>),
 }
 
 impl Transform {
@@ -178,12 +178,12 @@ impl<T> Transform<T> {
     /// [`max_pixels`](Self::max_pixels) or smaller than a crop. `InvalidInput`, if a step is
     /// random: use [`decode_with`](Self::decode_with).
     pub fn decode(&self, encoded: &[u8]) -> Result<Array3<T>> {
-        self.run_encoded(encoded, None)
+        as_array(|out| self.run_encoded(encoded, None, out))
     }
 
     /// As [`decode`](Self::decode), with random steps drawing from `rng`.
     pub fn decode_with(&self, encoded: &[u8], rng: &mut ElementRng) -> Result<Array3<T>> {
-        self.run_encoded(encoded, Some(rng))
+        as_array(|out| self.run_encoded(encoded, Some(rng), out))
     }
 
     /// Transforms pixels of `(height, width, channels)`: grey, grey and alpha, RGB or RGBA.
@@ -208,13 +208,19 @@ impl<T> Transform<T> {
         self
     }
 
-    fn run_encoded(&self, encoded: &[u8], rng: Option<&mut ElementRng>) -> Result<Array3<T>> {
+    /// Appends the samples to `out`.
+    pub(super) fn run_encoded(
+        &self,
+        encoded: &[u8],
+        rng: Option<&mut ElementRng>,
+        out: &mut Vec<T>,
+    ) -> Result<Shape> {
         let image = Encoded::open(encoded)?;
         let mut geometry = self.plan(image.size(), rng)?;
         let shrink = image.shrink(geometry.surplus());
         geometry.shrink_source(shrink);
         with_buffers(|decoded, buffers| {
-            self.finish(image.decode(&geometry.region(), shrink, decoded)?, geometry, buffers)
+            self.finish(image.decode(&geometry.region(), shrink, decoded)?, geometry, buffers, out)
         })
     }
 
@@ -232,7 +238,8 @@ impl<T> Transform<T> {
             )));
         };
         let geometry = self.plan((height, width), rng)?;
-        with_buffers(|_, buffers| self.finish(Pixels::whole(data, depth, width), geometry, buffers))
+        let pixels = Pixels::whole(data, depth, width);
+        as_array(|out| with_buffers(|_, buffers| self.finish(pixels, geometry, buffers, out)))
     }
 
     fn plan(&self, size: (usize, usize), rng: Option<&mut ElementRng>) -> Result<Geometry> {
@@ -257,7 +264,8 @@ impl<T> Transform<T> {
         pixels: Pixels<'_>,
         mut geometry: Geometry,
         Buffers { converted, resized, resizer }: &mut Buffers,
-    ) -> Result<Array3<T>> {
+        out: &mut Vec<T>,
+    ) -> Result<Shape> {
         let mut pixels = pixels.convert(&geometry.region(), self.channels, converted);
         // An image that is only enlarged has nothing to average.
         if self.antialias && geometry.rows.step.max(geometry.columns.step) > 1.0 {
@@ -270,9 +278,18 @@ impl<T> Transform<T> {
         } else {
             (height, width, depth)
         };
-        let samples = (self.render)(pixels, &geometry, &self.output);
-        Ok(Array3::from_shape_vec(shape, samples).expect("a sample for each place"))
+        out.reserve_exact(height * width * depth);
+        (self.render)(pixels, &geometry, &self.output, out);
+        Ok(shape)
     }
+}
+
+pub(super) type Shape = (usize, usize, usize);
+
+fn as_array<T>(write: impl FnOnce(&mut Vec<T>) -> Result<Shape>) -> Result<Array3<T>> {
+    let mut samples = Vec::new();
+    let shape = write(&mut samples)?;
+    Ok(Array3::from_shape_vec(shape, samples).expect("a sample for each place"))
 }
 
 #[derive(Default)]

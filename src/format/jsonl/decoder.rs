@@ -1,14 +1,16 @@
 //! One JSON value from each line.
 
-use memchr::memchr2_iter;
+use std::borrow::Cow;
+
+use memchr::{memchr2_iter, memrchr};
 use serde::de::DeserializeOwned;
 
 use super::Reader;
 use crate::{
-    Error,
+    Error, Result,
     format::{
-        reader::Decoder,
-        text::{LineDecoder, Lines, TextLine, excerpt},
+        reader::{ByteWindow, Decoder, Sink},
+        text::{Charset, LineDecoder, Lines, TextLine, excerpt},
     },
 };
 
@@ -32,7 +34,62 @@ pub(super) fn decoder<T: DeserializeOwned + Send + 'static>(
             value.map_err(|error| explain(&error, text, line.is_first, line.is_unended))
         })
     };
-    LineDecoder { lines: Lines::new(settings.lines.clone(), "max_line_bytes", Some(true)), parse }
+    let lines = Lines::new(settings.lines.clone(), "max_line_bytes", Some(true));
+    Values { by_line: LineDecoder { lines, parse }, max_depth }
+}
+
+/// A parser for each line would grow a buffer anew for each text with an escape. So one parser reads
+/// on while each line holds just one good value, and `by_line` takes the rest of the window.
+struct Values<F> {
+    by_line: LineDecoder<F>,
+    max_depth: usize,
+}
+
+impl<F> Values<F> {
+    fn read_good_lines<T: DeserializeOwned>(&mut self, bytes: &[u8], out: &mut Sink<T>) -> usize {
+        let lines = &mut self.by_line.lines;
+        let is_utf8 = lines.is_ready() && lines.charset == Charset::UTF_8;
+        let end = memrchr(b'\n', bytes).filter(|_| is_utf8);
+        let Some(Cow::Borrowed(text)) = end.and_then(|end| lines.charset.decode(&bytes[..=end]))
+        else {
+            return 0;
+        };
+        // It may read past a bad line, so it keeps its own limit on depth.
+        let (mut values, mut used) = (serde_json::Deserializer::from_str(text).into_iter(), 0);
+        while !out.is_full()
+            && let Ok(Some(line)) = lines.peek(&text.as_bytes()[used..], false, 0)
+            && !is_deeper(line.content, self.max_depth)
+            && let Some(Ok(value)) = values.next()
+            && values.byte_offset() == used + line.content.len()
+        {
+            out.push(value);
+            (used, lines.number) = (used + line.len, lines.number + 1);
+        }
+        used
+    }
+}
+
+impl<T: DeserializeOwned + Send + 'static, F> Decoder for Values<F>
+where
+    LineDecoder<F>: Decoder<Item = T>,
+    F: Send + 'static,
+{
+    type Item = T;
+
+    fn decode(&mut self, window: ByteWindow<'_>, out: &mut Sink<T>) -> Result<usize> {
+        let mut used = self.by_line.lines.start(window)?;
+        used += self.read_good_lines(&window.bytes[used..], out);
+        let (bytes, offset) = (&window.bytes[used..], window.offset + used as u64);
+        Ok(used + self.by_line.decode(ByteWindow { bytes, offset, ..window }, out)?)
+    }
+
+    fn save(&self) -> Option<Vec<u64>> {
+        self.by_line.save()
+    }
+
+    fn restore(&mut self, state: &[u64]) {
+        self.by_line.restore(state);
+    }
 }
 
 /// Whether arrays and objects are nested beyond `limit`, which protects the parser's stack.

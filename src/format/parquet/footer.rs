@@ -36,6 +36,14 @@ pub(super) struct RowGroup {
     columns: Vec<Option<ColumnChunk>>,
 }
 
+impl RowGroup {
+    /// The bytes of a row when decompressed, and at least 1.
+    pub(super) fn row_bytes(&self) -> u64 {
+        let sizes = self.columns.iter().flatten().map(|column| column.size as u64);
+        (sizes.fold(0, u64::saturating_add) / (self.rows.end - self.rows.start)).max(1)
+    }
+}
+
 /// One stored column of a row group.
 #[derive(Clone)]
 pub(super) struct ColumnChunk {

@@ -45,6 +45,7 @@ use serde::de::DeserializeOwned;
 
 use self::{
     assembler::Shape,
+    footer::RowGroup,
     projection::Choice,
     scan::{Recipe, Segment},
 };
@@ -106,8 +107,8 @@ pub fn read_as<T: DeserializeOwned + Send + 'static>(file: impl Into<File>) -> D
 /// ```
 ///
 /// # Errors
-/// A file whose footer cannot be read is `InvalidInput`, and so are files whose columns differ in
-/// name or type. Damage inside a row group costs the rest of that group.
+/// A file whose footer cannot be read is `InvalidInput`, and so is a table of rows from files whose
+/// columns differ in name or type. Damage inside a row group costs the rest of that group.
 pub fn read_all(groups: impl Into<RowGroups>) -> Dataset<Table> {
     Reader::new().read_all(groups)
 }
@@ -183,7 +184,7 @@ impl Reader {
 
     /// As [`read`], with these options.
     pub fn read(&self, file: impl Into<File>) -> Dataset<Table> {
-        self.tables(Segment::whole(file.into()))
+        self.tables(Segment::whole(file.into()), self.batch_size)
     }
 
     /// As [`read_as`], with these options. The batch size plays no part.
@@ -197,7 +198,10 @@ impl Reader {
     /// As [`read_all`], with these options.
     pub fn read_all(&self, groups: impl Into<RowGroups>) -> Dataset<Table> {
         let (reader, size) = (self.clone(), self.batch_size);
-        let (tables, rows) = groups.into().read(move |segment| reader.tables(segment));
+        let (tables, rows) = groups.into().read(move |segment| {
+            let rows = reader.rows_in_turn(&segment);
+            reader.tables(segment, rows)
+        });
         tables.then(|tables| {
             let mut node = Node::new("parquet::read_all", &[&tables.node]).params(self.chosen());
             node.rows = Some(rows);
@@ -219,15 +223,23 @@ impl Reader {
         })
     }
 
-    fn tables(&self, segment: Segment) -> Dataset<Table> {
-        let table_rows = Some(self.batch_size);
+    /// As many whole tables as have up to 4,096 rows and 2 MiB, counted over all the stored columns,
+    /// and at least one. Longer turns decode faster and shorter ones mix better. Orders rest on this.
+    fn rows_in_turn(&self, Segment { footer, rows, .. }: &Segment) -> usize {
+        let group = footer.iter().flat_map(|footer| footer.groups_of(rows)).next();
+        let fitting = ((2 << 20) / group.map_or(1, RowGroup::row_bytes)).min(4096) as usize;
+        (fitting / self.batch_size).max(1) * self.batch_size
+    }
+
+    fn tables(&self, segment: Segment, rows: usize) -> Dataset<Table> {
+        let table_rows = Some(rows);
         let recipe = Recipe {
             segment,
             choice: self.columns.clone().map_or(Choice::All, Choice::Named),
             limit: self.max_row_group_bytes,
             shape: Shape { table_rows, emit: |table, out| out.push(Ok(table)) },
         };
-        let params = format!("{}, batch_size={}", self.chosen(), self.batch_size);
+        let params = format!("{}, batch_size={rows}", self.chosen());
         scan::dataset("parquet::read", params, recipe)
     }
 

@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::{Error, tensor::RowSpan};
+use crate::{
+    Error,
+    tensor::{RowSpan, regroup::row_count},
+};
 
 #[derive(Clone, Debug)]
 pub(super) enum Origins {
@@ -37,16 +40,17 @@ impl Origins {
         {
             return Self::Consecutive { file: file.clone(), first: first + rows.start as u64 };
         }
-        let (mut files, mut places, mut origins) = (Vec::new(), HashMap::default(), Vec::new());
+        let (mut files, mut places) = (Vec::new(), HashMap::default());
+        let mut place = |file: &Arc<str>| {
+            *places.entry(file.as_ptr()).or_insert_with(|| {
+                files.push(file.clone());
+                files.len() - 1
+            })
+        };
+        let mut origins = Vec::with_capacity(row_count(spans));
         for RowSpan { part, rows } in spans {
-            origins.extend(rows.clone().map(|row| {
-                let (file, number) = parts[*part].of(row);
-                let place = places.entry(file.as_ptr()).or_insert_with(|| {
-                    files.push(file.clone());
-                    files.len() - 1
-                });
-                (*place, number)
-            }));
+            let own = rows.clone().map(|row| parts[*part].of(row));
+            origins.extend(own.map(|(file, number)| (place(file), number)));
         }
         Self::Scattered { files: files.into(), rows: origins.into() }
     }

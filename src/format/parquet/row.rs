@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, fmt, sync::Arc};
 
-use arrow_array::{Array, RecordBatch};
+use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_schema::{ArrowError, Schema};
 use arrow_select::{concat::concat, interleave::interleave};
 use foldhash::HashMap;
@@ -103,6 +103,11 @@ impl BatchOf<Row> for Table {
 
 fn gather(parts: &[&Table], order: &Regrouping) -> Result<Vec<Table>> {
     let first = parts[0];
+    if let ([only], [spans]) = (parts, order)
+        && matches!(&spans[..], [span] if span.rows.len() == only.len())
+    {
+        return Ok(vec![first.clone()]);
+    }
     let batches = parts.iter().map(|part| aligned(part, first)).collect::<Result<Vec<_>>>()?;
     let fields = first.batch.schema_ref().fields().iter().enumerate().map(|(place, field)| {
         let is_nullable = batches.iter().any(|batch| batch.schema_ref().field(place).is_nullable());
@@ -115,19 +120,36 @@ fn gather(parts: &[&Table], order: &Regrouping) -> Result<Vec<Table>> {
     let column = |place| batches.iter().map(|batch| &**batch.column(place)).collect();
     let columns: Vec<Vec<&dyn Array>> = (0..schema.fields().len()).map(column).collect();
     let origins: Vec<_> = parts.iter().map(|part| &part.origins).collect();
-    let table = |spans: &Vec<RowSpan>| {
-        let origins = Origins::gather(&origins, spans);
-        let batch = copy(&columns, spans).and_then(|own| RecordBatch::try_new(schema.clone(), own));
-        let batch = batch.map_err(|error| {
-            let message = format!("these rows do not fit in one table ({error}): take fewer");
-            origins.blame(Error::bad_element(message), None)
-        })?;
-        Ok(Table { batch, places: first.places.clone(), origins })
+    // One column of all the tables is copied at a time, so that it stays in the cache.
+    let mut spans = order.concat();
+    spans.dedup_by(|next, kept| {
+        let adjoins = (kept.part, kept.rows.end) == (next.part, next.rows.start);
+        kept.rows.end = if adjoins { next.rows.end } else { kept.rows.end };
+        adjoins
+    });
+    let all = match copy(&columns, &spans).and_then(|all| RecordBatch::try_new(schema, all)) {
+        Ok(all) => all,
+        // An array holds up to 2 GiB of text or bytes.
+        Err(_) if order.len() > 1 => {
+            let (early, late) = order.split_at(order.len() / 2);
+            return Ok([gather(parts, early)?, gather(parts, late)?].concat());
+        }
+        Err(error) => {
+            let message = format!("these rows do not fit in one table ({error}): use smaller ones");
+            return Err(first.origins.blame(Error::bad_element(message), None));
+        }
     };
-    order.iter().map(table).collect()
+    let mut start = 0;
+    let table = |spans: &Vec<RowSpan>| {
+        let (batch, places) = (all.slice(start, row_count(spans)), first.places.clone());
+        start += batch.num_rows();
+        Table { batch, places, origins: Origins::gather(&origins, spans) }
+    };
+    Ok(order.iter().map(table).collect())
 }
 
-fn copy(columns: &[Vec<&dyn Array>], spans: &[RowSpan]) -> Result<Vec<Arc<dyn Array>>, ArrowError> {
+/// `spans` has no two that could be one.
+fn copy(columns: &[Vec<&dyn Array>], spans: &[RowSpan]) -> Result<Vec<ArrayRef>, ArrowError> {
     if spans.len() > 1 && row_count(spans) < spans.len() * LONG_SPAN {
         let rows = spans.iter().flat_map(|span| span.rows.clone().map(|row| (span.part, row)));
         let rows: Vec<_> = rows.collect();
@@ -135,18 +157,9 @@ fn copy(columns: &[Vec<&dyn Array>], spans: &[RowSpan]) -> Result<Vec<Arc<dyn Ar
     }
     let join = |parts: &Vec<&dyn Array>| {
         let run = |span: &RowSpan| parts[span.part].slice(span.rows.start, span.rows.len());
-        match spans {
-            [only] => Ok(run(only)),
-            _ => concat(
-                &spans
-                    .iter()
-                    .map(run)
-                    .collect::<Vec<_>>()
-                    .iter()
-                    .map(|run| &**run)
-                    .collect::<Vec<_>>(),
-            ),
-        }
+        let runs: Vec<_> = spans.iter().map(run).collect();
+        // Of a single run, this copies nothing.
+        concat(&runs.iter().map(|run| &**run).collect::<Vec<_>>())
     };
     columns.iter().map(join).collect()
 }

@@ -10,7 +10,7 @@ use super::{
     projection::{Places, no_column},
     value::{Cell, Misfit, Value, each_cell},
 };
-use crate::{Error, Result, tensor::Ragged};
+use crate::{Error, Result, engine::warm, tensor::Ragged};
 
 /// Rows of Parquet files, stored by column. A clone shares the data.
 ///
@@ -220,7 +220,13 @@ fn side_by_side<T: Clone>(
     let mut values = Vec::with_capacity(rows * width);
     if parts.iter().all(|(width, _)| *width == 1) {
         let columns: Vec<&[T]> = parts.iter().map(|(_, column)| &**column).collect();
-        (0..rows).for_each(|row| values.extend(columns.iter().map(|column| column[row].clone())));
+        for row in 0..rows {
+            // The processor follows only a few streams by itself.
+            if row % 8 == 0 {
+                columns.iter().for_each(|column| warm(column.as_ptr().wrapping_add(row + 32)));
+            }
+            values.extend(columns.iter().map(|column| column[row].clone()));
+        }
         return values;
     }
     for row in 0..rows {

@@ -5,7 +5,10 @@ use std::sync::Arc;
 
 use bytes::{Bytes, BytesMut};
 
-use crate::{Error, Result, engine::Items};
+use crate::{
+    Error, Result,
+    engine::{Items, Recycler},
+};
 
 /// Turns the bytes of one file into records. It runs on a blocking thread.
 pub(crate) trait Decoder: Send + 'static {
@@ -68,11 +71,12 @@ pub(crate) struct Sink<T> {
     file: Arc<str>,
     /// The unused rest of the memory that the last record was copied to.
     spare: BytesMut,
+    recycler: Option<Arc<Recycler<{ 4 << 20 }>>>,
 }
 
 impl<T> Sink<T> {
     pub(super) fn new(file: Arc<str>, room: usize) -> Self {
-        Self { items: Vec::new(), first: 0, room, file, spare: BytesMut::new() }
+        Self { items: Vec::new(), first: 0, room, file, spare: BytesMut::new(), recycler: None }
     }
 
     /// Hands over the items so far.
@@ -121,10 +125,20 @@ impl Sink<Bytes> {
     ///
     /// Records are freed on other threads, which contend for the allocator's lock. So up to eight short
     /// ones share an allocation of at most 2 KiB, which makes the `clicks` workload a third faster.
+    /// Longer ones reuse buffers, whose sizes are an eighth apart.
     #[inline]
     pub(crate) fn push_copy(&mut self, record: &[u8]) {
-        if record.len() > 1024 {
+        if record.len() > 32 << 10 {
             return self.push(Bytes::copy_from_slice(record));
+        }
+        if record.len() > 1024 {
+            let capacity = record.len().next_multiple_of(1 << (record.len().ilog2() - 3));
+            let recycler = self.recycler.get_or_insert_with(Recycler::current);
+            let mut buffer =
+                recycler.take(capacity).unwrap_or_else(|| Vec::with_capacity(capacity));
+            buffer.clear();
+            buffer.extend_from_slice(record);
+            return self.items.push(Ok(recycler.lend(buffer)));
         }
         if self.spare.capacity() < record.len() {
             self.spare = BytesMut::with_capacity((record.len() * 8).min(2048));

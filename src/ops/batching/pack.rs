@@ -107,7 +107,7 @@ pub(crate) fn pack<S: Sequence>(
     let (len, params) = (packing.row_len, format!("pad={}", packing.pad.describe()));
     let pad = packing.pad.get::<S::Token>().map_err(Error::invalid);
     dataset.then(|input| {
-        let rows = plan_rows(input, packing);
+        let rows = plan_rows(input, packing, 0);
         let weight = len.saturating_mul(Packed::<S::Token, _>::TOKEN_BYTES);
         let copy = move |row: Planned<S::Token>| {
             let pad = pad.clone()?;
@@ -126,7 +126,7 @@ pub(crate) fn packed_batch<S: Sequence, B: PackedRows<S::Token>>(
     let (len, params) = (packing.row_len, format!("pad={}", packing.pad.describe()));
     let pad = packing.pad.get::<S::Token>().map_err(Error::invalid);
     dataset.then(|input| {
-        let rows = plan_rows(input, packing);
+        let rows = plan_rows(input, packing, 128 << 10);
         let node = Node::new("pack", &[&rows.node]).fallible_if(true);
         let groups = grouped("gather", each(node, rows, |_| |_, row| row), &batch, Ok);
         let weigh = move |rows: &Vec<_>| len.saturating_mul(rows.len() * B::TOKEN_BYTES);
@@ -136,11 +136,23 @@ pub(crate) fn packed_batch<S: Sequence, B: PackedRows<S::Token>>(
     })
 }
 
-fn plan_rows<S: Sequence>(input: Plan<S>, packing: Packing) -> Plan<Planned<S::Token>> {
+/// It reads as many sequences at a time as have about `step` tokens, or one.
+fn plan_rows<S: Sequence>(
+    input: Plan<S>,
+    packing: Packing,
+    step: usize,
+) -> Plan<Planned<S::Token>> {
     let node = Node::new("gather", &[&input.node]).params(packing.describe()).uncounted();
     machine(node, input, move |_, mark| {
         let Progress { first_token: skip } = mark.state();
-        Packer { packing: packing.clone(), rows: Vec::new(), oldest: (0, 0), skip }
+        Packer {
+            packing: packing.clone(),
+            rows: Vec::new(),
+            oldest: (0, 0),
+            skip,
+            step,
+            typical_len: step,
+        }
     })
 }
 
@@ -156,6 +168,9 @@ struct Packer<T> {
     oldest: (u64, usize),
     /// How many tokens of the next sequence were yielded before a resume.
     skip: usize,
+    step: usize,
+    /// A running mean of the sequences' lengths.
+    typical_len: usize,
 }
 
 impl<T> Packer<T> {
@@ -214,11 +229,12 @@ impl<S: Sequence> Machine<S> for Packer<S::Token> {
     const MARKS_ALWAYS: bool = true;
 
     fn demand(&self, _wanted: usize) -> usize {
-        1
+        (self.step / self.typical_len.max(1)).clamp(1, 64)
     }
 
     fn accept(&mut self, index: u64, sequence: S, out: &mut Items<Self::Out>) {
         let mut tokens = sequence.into_tokens();
+        self.typical_len = self.typical_len - self.typical_len / 8 + tokens.len() / 8;
         let end = match self.kept(tokens.len()) {
             Ok(end) => end,
             Err(error) => return out.push(Ok(Err(error))),

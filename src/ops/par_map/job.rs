@@ -11,7 +11,7 @@ use std::{
 
 use crate::{
     Result,
-    engine::{Items, Occupancy, lock, task},
+    engine::{Items, Occupancy, Pool, lock, task},
 };
 
 /// Results that their consumer can take before the job has ended.
@@ -53,12 +53,12 @@ impl<U> Results<U> {
 
     /// Returns whether more is wanted.
     #[inline]
-    fn change(&self, change: impl FnOnce(&mut Pending<U>)) -> bool {
+    fn change(&self, wake: impl FnOnce(Waker), change: impl FnOnce(&mut Pending<U>)) -> bool {
         let mut pending = lock(&self.0);
         change(&mut pending);
         let (consumer, is_wanted) = (pending.consumer.take(), !pending.is_abandoned);
         drop(pending);
-        consumer.into_iter().for_each(Waker::wake);
+        consumer.map(wake);
         is_wanted
     }
 }
@@ -73,6 +73,7 @@ pub(super) struct Mapper<S, I, F> {
 pub(super) struct Job<T, U> {
     pub(super) items: Items<T>,
     pub(super) counted: Occupancy,
+    pub(super) pool: Arc<Pool>,
     /// Taken when the work starts.
     pub(super) results: Option<Arc<Results<U>>>,
     /// Where it leaves the time that each element took.
@@ -100,14 +101,14 @@ impl<T, U> Job<T, U> {
                         pending.counted.set(pending.results.len());
                     }
                 };
-                if !results.change(push) {
+                if !results.change(|consumer| self.pool.wake_soon(consumer), push) {
                     break;
                 }
             }
             lock(&mapper.idle).push(state);
         }));
         if outcome.is_err() {
-            results.change(|pending| pending.failure = Some(outcome));
+            results.change(Waker::wake, |pending| pending.failure = Some(outcome));
         }
         *lock(&self.cost) = Some(started.elapsed() / count as u32);
         self.counted.set(0);
@@ -117,7 +118,7 @@ impl<T, U> Job<T, U> {
 impl<T, U> Drop for Job<T, U> {
     fn drop(&mut self) {
         if let Some(results) = &self.results {
-            results.change(|pending| _ = pending.failure.get_or_insert(Ok(())));
+            results.change(Waker::wake, |pending| _ = pending.failure.get_or_insert(Ok(())));
         }
     }
 }

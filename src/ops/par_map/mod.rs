@@ -164,7 +164,13 @@ impl<T: Send + 'static, U: Send + 'static> ParMap<T, U> {
         self.pending += items.len();
         let mut counted = self.allowance.occupancy(Side::Inputs);
         counted.set(items.len());
-        let job = Job { items, counted, results: Some(results), cost: self.cost.clone() };
+        let job = Job {
+            items,
+            counted,
+            pool: self.pool.clone(),
+            results: Some(results),
+            cost: self.cost.clone(),
+        };
         let work = self.work.clone();
         // The job reports its own end, and stops when this stage has gone.
         self.exec.compute_on(&self.pool, async move { work(job) }).detach();

@@ -52,6 +52,11 @@ cases! {
     rebatch_of_vecs: shuffled(rows().rebatch(4));
     rebatch_of_numbers: shuffled(sequential().batch(7).rebatch(3));
     rebatch_of_arrays: shuffled(sequential().map(|n| array![n, -n]).batch(7).rebatch(3));
+    shuffle_rows: shuffled(rows().shuffle_rows(20, 4, 1));
+    shuffle_rows_of_arrays: {
+        let batches = sequential().map(|n| (n, array![n, -n])).batch(25);
+        direct(batches.shuffle_rows(9, Batch::new(7).drop_remainder(), 1))
+    };
 
     buckets_padded: bucketed(buckets());
     buckets_to_boundary: bucketed(buckets().pad_to_boundary().drop_remainder());
@@ -67,4 +72,9 @@ cases! {
     pack_truncate: packed(Packing::whole(8, Overlong::Truncate).pad_value(-1));
     pack_drop: packed(Packing::whole(8, Overlong::Drop).open_rows(2));
     pack_error: packed(Packing::whole(8, Overlong::Error));
+    packed_batch: shuffled(rows().packed_batch(Packing::concatenated(7), 3));
+    packed_batch_with_segments: {
+        let batches = rows().packed_batch_with_segments(Packing::whole(8, Overlong::Error), 2);
+        shuffled(batches.map(|batch| (batch.tokens, batch.segment_ids, batch.positions)))
+    };
 }

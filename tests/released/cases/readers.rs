@@ -140,4 +140,23 @@ cases! {
         let reader = parquet::Reader::new().columns(["name", "id"]);
         shuffled(reader.read_as::<(String, i64)>(inputs.stored("a.parquet")))
     };
+    #[cfg(feature = "parquet")]
+    parquet_read_all(inputs) at [(1, 30), (1, 90)]: {
+        let files = Dataset::from_files(vec![inputs.stored("a.parquet"); 2]);
+        direct(ids(parquet::read_all(files).shuffle_rows(200, 50, 1)))
+    };
+    #[cfg(feature = "parquet")]
+    parquet_share(inputs) at [(1, 30), (1, 90)]: {
+        let groups = parquet::RowGroups::new(Dataset::from_files(vec![inputs.stored("a.parquet"); 3]));
+        let reader = parquet::Reader::new().columns(["id"]).batch_size(35);
+        shuffled(ids(reader.read_all(groups.shuffle(1).shard(2, 1).interleave(2)).rebatch(50)))
+    };
+    #[cfg(feature = "parquet")]
+    parquet_read_all_as(inputs) at [(1, 40), (1, 90)]:
+        shuffled(parquet::read_all_as::<Row>(Dataset::from_files([inputs.stored("a.parquet")])));
+    #[cfg(feature = "parquet")]
+    parquet_read_all_as_with_columns(inputs): {
+        let groups = parquet::RowGroups::new(Dataset::from_files([inputs.stored("a.parquet")]));
+        shuffled(parquet::Reader::new().columns(["id"]).read_all_as::<(i64,)>(groups.shard(3, 1)))
+    };
 }

@@ -47,6 +47,18 @@ fn decode_long(run: &[u8], out: &mut Vec<i64>) -> Parsed<()> {
     if let Some(cpu) = avx512::Avx512::detect() {
         return cpu.decode(run, out);
     }
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("bmi1")
+        && is_x86_feature_detected!("bmi2")
+        && is_x86_feature_detected!("popcnt")
+    {
+        #[target_feature(enable = "bmi1,bmi2,popcnt")]
+        fn with_bit_instructions(run: &[u8], out: &mut Vec<i64>) -> Parsed<()> {
+            decode_portable(run, out)
+        }
+        // SAFETY: the processor has those features.
+        return unsafe { with_bit_instructions(run, out) };
+    }
     decode_portable(run, out)
 }
 
@@ -60,17 +72,15 @@ pub(super) fn count(run: &[u8]) -> usize {
 }
 
 fn count_portable(run: &[u8]) -> usize {
-    let (words, tail) = run.as_chunks();
-    let in_word = |word: &[u8; 8]| {
-        let finals = (!u64::from_le_bytes(*word) & HIGH_BITS) >> 7;
-        (finals.wrapping_mul(0x0101_0101_0101_0101) >> 56) as usize
-    };
-    words.iter().map(in_word).sum::<usize>() + tail.iter().filter(|&&byte| byte < 0x80).count()
+    // Sums of bytes vectorise best, and these cannot overflow.
+    let in_part = |part: &[u8]| part.iter().map(|&byte| u8::from(byte < 0x80)).sum::<u8>();
+    run.chunks(224).map(|part| usize::from(in_part(part))).sum()
 }
 
+#[inline(always)]
 fn decode_portable(mut run: &[u8], out: &mut Vec<i64>) -> Parsed<()> {
     // Eight bytes can be loaded from any start in the window.
-    let mut padded = [0; WINDOW + 8];
+    let (mut padded, mut values) = ([0; WINDOW + 8], [0; WINDOW]);
     while !run.is_empty() {
         let length = run.len().min(WINDOW);
         let window = run.first_chunk().unwrap_or_else(|| {
@@ -86,22 +96,17 @@ fn decode_portable(mut run: &[u8], out: &mut Vec<i64>) -> Parsed<()> {
             return Err(Malformed::Varint);
         }
         let used = WINDOW - finals.leading_zeros() as usize;
-        let (mut start, mut valid) = (0, true);
-        let valid_so_far = &mut valid;
-        out.extend((0..finals.count_ones()).map(move |_| {
+        let (mut start, mut count) = (0, 0);
+        while finals != 0 {
             let (first, last) = (start, finals.trailing_zeros() as usize);
             finals &= finals - 1;
-            start = last + 1;
-            if last - first < 8 {
-                return squeeze(word(first) & u64::MAX >> (56 - 8 * (last - first))) as i64;
-            }
-            let value = wire::varint(&mut &window[first..]);
-            *valid_so_far &= value.is_ok();
-            value.unwrap_or(0) as i64
-        }));
-        if !valid {
-            return Err(Malformed::Varint);
+            values[count % WINDOW] = match last - first {
+                ..8 => squeeze(word(first) & u64::MAX >> (56 - 8 * (last - first))),
+                _ => wire::varint(&mut &window[first..]).map_err(|_| Malformed::Varint)?,
+            } as i64;
+            (start, count) = (last + 1, count + 1);
         }
+        out.extend_from_slice(&values[..count]);
         run = &run[used..];
     }
     Ok(())
