@@ -10,7 +10,10 @@ use super::{
     projection::{Places, no_column},
     value::{Cell, Misfit, Value, each_cell},
 };
-use crate::{Error, Result, engine::warm, tensor::Ragged};
+use crate::{Error, Result, tensor::Ragged};
+
+/// How many rows of a matrix are filled at a time.
+const TILE_ROWS: usize = 512;
 
 /// Rows of Parquet files, stored by column. A clone shares the data.
 ///
@@ -218,14 +221,20 @@ fn side_by_side<T: Clone>(
     (rows, width): (usize, usize),
 ) -> Vec<T> {
     let mut values = Vec::with_capacity(rows * width);
-    if parts.iter().all(|(width, _)| *width == 1) {
+    // Filling the rows first would cost text an allocation for each value.
+    if !std::mem::needs_drop::<T>() && parts.iter().all(|(width, _)| *width == 1) {
         let columns: Vec<&[T]> = parts.iter().map(|(_, column)| &**column).collect();
-        for row in 0..rows {
-            // The processor follows only a few streams by itself.
-            if row % 8 == 0 {
-                columns.iter().for_each(|column| warm(column.as_ptr().wrapping_add(row + 32)));
+        // The processor follows only a few streams, and rows of the output should stay in its cache.
+        for start in (0..rows).step_by(TILE_ROWS).filter(|_| width > 0) {
+            let tile = start..rows.min(start + TILE_ROWS);
+            values.resize(tile.end * width, columns[0][start].clone());
+            let (out, (fours, rest)) = (&mut values[start * width..], columns.as_chunks::<4>());
+            for (place, four) in (0..).step_by(4).zip(fours) {
+                write_columns(out, width, place, four.map(|column| &column[tile.clone()]));
             }
-            values.extend(columns.iter().map(|column| column[row].clone()));
+            for (place, column) in (4 * fours.len()..).zip(rest) {
+                write_columns(out, width, place, [&column[tile.clone()]]);
+            }
         }
         return values;
     }
@@ -235,6 +244,20 @@ fn side_by_side<T: Clone>(
         }
     }
     values
+}
+
+#[inline]
+fn write_columns<T: Clone, const N: usize>(
+    rows: &mut [T],
+    width: usize,
+    place: usize,
+    columns: [&[T]; N],
+) {
+    for (index, row) in rows.chunks_exact_mut(width).enumerate() {
+        for (value, column) in row[place..place + N].iter_mut().zip(columns) {
+            *value = column[index].clone();
+        }
+    }
 }
 
 impl fmt::Debug for Table {
