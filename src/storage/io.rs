@@ -25,7 +25,7 @@ const REMOTE_GAP: u64 = 128 << 10;
 /// Ranges are joined into reads of up to this length.
 const LONGEST_JOINED: u64 = 8 << 20;
 /// Local reads from this length on reuse buffers, which all have room for the longest that they take.
-/// The part that is not filled takes no memory, and at that size glibc keeps none in its arenas.
+/// On Unix the part that is not filled takes no memory, and at that size glibc keeps none in its arenas.
 const REUSED: RangeInclusive<usize> = 4 << 20..=33 << 20;
 
 /// What a pipeline has for files that come from no storage value.
@@ -58,8 +58,7 @@ impl File {
             let read = move || {
                 let size = file.local_size()?;
                 check_limit(&file, size, limit)?;
-                read_local(&mut local::Reader::new(&file), 0, vec![0; size as usize])
-                    .map(Bytes::from)
+                read_local(&mut local::Reader::new(&file), 0, size as usize)
             };
             return task::offload(read).await?;
         }
@@ -91,13 +90,17 @@ impl File {
         let (spans, mut reader) = (coalesce(ranges, LOCAL_GAP), local::Reader::new(self));
         let blocks = spans.iter().map(|span| {
             let (len, room) = ((span.end - span.start) as usize, *REUSED.end());
-            if !REUSED.contains(&len) {
-                return read_local(&mut reader, span.start, vec![0; len]).map(Bytes::from);
+            if !cfg!(unix) || !REUSED.contains(&len) {
+                return read_local(&mut reader, span.start, len);
             }
             let recycler = Recycler::<{ 128 << 20 }>::current();
-            let mut buffer = recycler.take(room).unwrap_or_else(|| vec![0; room]);
-            buffer.resize(len, 0);
-            read_local(&mut reader, span.start, buffer).map(|filled| recycler.lend(filled))
+            // The length of a buffer is the most that it has held, and so the memory that it takes.
+            let spare = recycler.take(room);
+            let longest = spare.as_ref().map_or(len, |spare| spare.len().max(len));
+            let mut buffer = spare.unwrap_or_else(|| vec![0; room]);
+            buffer.resize(longest, 0);
+            count_read(reader.read_at(span.start, &mut buffer[..len])?);
+            Ok(recycler.lend(buffer).slice(..len))
         });
         Ok(cut(ranges, &spans, &blocks.collect::<Result<Vec<_>>>()?))
     }
@@ -121,9 +124,10 @@ pub(super) fn count_read(bytes: usize) {
     Executor::current().inspect(|exec| exec.meter.counts.bytes.add(bytes as u64));
 }
 
-fn read_local(reader: &mut local::Reader, offset: u64, mut buffer: Vec<u8>) -> Result<Vec<u8>> {
+fn read_local(reader: &mut local::Reader, offset: u64, len: usize) -> Result<Bytes> {
+    let mut buffer = vec![0; len];
     count_read(reader.read_at(offset, &mut buffer)?);
-    Ok(buffer)
+    Ok(buffer.into())
 }
 
 /// Spans that cover `ranges`, each of which lies within the last span that starts at or before it.

@@ -163,6 +163,37 @@ async fn errors_pass_at_once_and_name_the_stage() {
     assert_eq!(error.stage(), Some("rebatch"));
 }
 
+#[tokio::test]
+async fn absurdly_many_rows_of_no_width_are_a_bad_element() {
+    let hollow = || Dataset::once(Array2::<f32>::zeros((1 << 60, 0)));
+    for dataset in [hollow().rebatch(8), hollow().shuffle_rows(usize::MAX, 8, 1)] {
+        fails(dataset, ErrorKind::BadElement, &["does not fit in memory"]).await;
+    }
+}
+
+#[tokio::test]
+async fn a_batch_that_is_mended_before_a_resume_gives_no_wrong_rows() {
+    let build = |is_mended: bool| {
+        let batch = move |n: i64| {
+            let labels =
+                Array1::from_iter((5 * n..5 * n + 5).skip(usize::from(n == 1 && !is_mended)));
+            (Array2::from_shape_fn((5, 1), |(row, _)| 5 * n + row as i64), labels)
+        };
+        Dataset::range(0..6).map(batch).rebatch(3).ignore_errors().shuffle(8, 1)
+    };
+    let mut running = build(false);
+    let mut seen = running.try_next().await.unwrap().unwrap().1.to_vec();
+    let mut resumed = build(true).resume(&crate::checker::save(&running)).await.unwrap();
+    let error = loop {
+        match resumed.try_next().await {
+            Ok(batch) => seen.extend(batch.expect("a refusal").1),
+            Err(error) => break error,
+        }
+    };
+    assert_eq!(error.kind(), ErrorKind::Checkpoint, "{error}");
+    assert_eq!(HashSet::<&i64>::from_iter(&seen).len(), seen.len());
+}
+
 #[test]
 #[should_panic(expected = "remove the timeout")]
 fn a_timeout_is_refused() {

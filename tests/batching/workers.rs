@@ -80,6 +80,16 @@ async fn rows_of_a_usual_length_are_packed_on_workers() {
 }
 
 #[tokio::test]
+async fn pack_takes_from_a_stream_only_what_it_needs() {
+    let pulls = Arc::new(AtomicUsize::new(0));
+    let counter = pulls.clone();
+    let sequences =
+        futures::stream::repeat_with(move || vec![counter.fetch_add(1, Relaxed); 2_048]);
+    let rows = Dataset::from_stream(sequences).pack(Packing::concatenated(2_048)).take(3);
+    assert_eq!((rows.to_vec().await.unwrap().len(), pulls.load(Relaxed)), (3, 3));
+}
+
+#[tokio::test]
 async fn the_next_batch_is_gathered_during_a_copy_and_no_more() {
     let (release, gate) = mpsc::channel::<()>();
     let gate = Mutex::new(gate);

@@ -221,6 +221,11 @@ async fn columns_are_matched_by_name_and_other_types_are_refused() {
     let table = parquet::read_all(files).to_vec().await.unwrap().remove(0);
     assert_eq!(table.matrix::<i64>(["a", "b"]).unwrap().as_slice().unwrap(), [1, 2, 3, 4]);
 
+    let twice = vec![("a", wide(3)), ("a", wide(4)), ("b", wide(5))];
+    let (_folder, files) = folder_of([first(), file(twice)]);
+    let error = parquet::read_all(files).to_vec().await.unwrap_err();
+    assert!(error.to_string().contains("two columns have one name"), "{error}");
+
     let narrow = Arc::new(Int32Array::from(vec![4]));
     for (other, words) in [
         (vec![("a", wide(3)), ("b", narrow as ArrayRef)], "`b` is Int32 here and Int64 in"),

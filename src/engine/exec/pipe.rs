@@ -22,7 +22,7 @@ use crate::{
 /// What all open files of a pipeline may have decoded ahead, unless the budget is smaller.
 const READERS_BYTES: usize = 32 << 20;
 /// A file's share of that. More would only push records out of the processor's caches.
-const FILE_BYTES: (usize, usize) = (16 << 10, 1 << 20);
+const FILE_BYTES: (usize, usize) = (16 << 10, 512 << 10);
 
 /// A stage that yields what the task that `start` returns sends, and then ends as that task does.
 pub(crate) fn pipe<T: Send>(
@@ -142,7 +142,7 @@ impl<T> Sender<T> {
 
     /// How many bytes a reader should decode at a time.
     pub(crate) fn block_size(&self) -> usize {
-        1 << (self.share() / 4).ilog2()
+        1 << (self.share() / 2).ilog2()
     }
 
     fn share(&self) -> usize {

@@ -25,6 +25,7 @@ pub(super) struct Assembler<T> {
     /// The start of a table that the next rows will fill up.
     pieces: Vec<RecordBatch>,
     held: usize,
+    row_bytes: usize,
     /// The rows that are wanted, and are not in an item yet.
     pub(super) rows: Range<u64>,
     pub(super) places: Arc<Places>,
@@ -44,6 +45,7 @@ impl<T> Assembler<T> {
             file: file.into(),
             pieces: Vec::new(),
             held: 0,
+            row_bytes: 0,
             rows: rows.start.saturating_add(done)..rows.end,
             places: Arc::default(),
             skip: 0,
@@ -62,7 +64,8 @@ impl<T> Assembler<T> {
     pub(super) fn decode(&mut self, group: &mut Group<'_>) -> Result<bool> {
         let full = self.bytes + CHUNK_BYTES as usize;
         while let Some(batch) = group.next()? {
-            self.bytes += batch.get_array_memory_size();
+            let bytes = batch.get_array_memory_size();
+            (self.bytes, self.row_bytes) = (self.bytes + bytes, bytes / batch.num_rows());
             let skipped = self.skip.min(batch.num_rows() as u64) as usize;
             self.skip -= skipped as u64;
             let wanted = self.rows.end - self.rows.start - self.held as u64;
@@ -106,7 +109,8 @@ impl<T> Assembler<T> {
         };
         let origins = Origins::Consecutive { file: self.file.clone(), first: self.rows.start };
         self.rows.start += std::mem::take(&mut self.held) as u64;
-        let table = Table { batch, places: self.places.clone(), origins };
+        let table =
+            Table { batch, places: self.places.clone(), origins, row_bytes: self.row_bytes };
         (self.shape.emit)(table, &mut self.items);
         Ok(())
     }

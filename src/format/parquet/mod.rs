@@ -171,7 +171,8 @@ impl Reader {
     }
 
     /// The most that the chosen columns of a row group may take when decompressed, and the most
-    /// that the footer may: 4 GiB unless set. Past it, the file counts as damaged.
+    /// that the footer may: 4 GiB unless set. Past it, the file counts as damaged. The footers of
+    /// [`RowGroups`] always have that default.
     ///
     /// # Panics
     ///

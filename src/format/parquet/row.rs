@@ -3,7 +3,7 @@
 use std::{borrow::Cow, fmt, sync::Arc};
 
 use arrow_array::{Array, ArrayRef, RecordBatch};
-use arrow_schema::{ArrowError, Schema};
+use arrow_schema::{ArrowError, FieldRef, Schema};
 use arrow_select::{concat::concat, interleave::interleave};
 use foldhash::HashMap;
 use serde::de::DeserializeOwned;
@@ -56,7 +56,7 @@ impl Unbatch for Table {
     type Row = Row;
 
     fn rows_weight(&self) -> usize {
-        self.batch.get_array_memory_size()
+        self.row_bytes.saturating_mul(self.len())
     }
 
     fn count_rows(&self, _: Field<'_>) -> Result<usize> {
@@ -81,7 +81,7 @@ impl BatchOf<Row> for Table {
     }
 
     fn weight(row: &Row) -> usize {
-        row.table.batch.num_columns() * size_of::<u64>()
+        row.table.row_bytes
     }
 
     fn join(rows: Vec<Row>, field: Field<'_>) -> Result<Self> {
@@ -139,11 +139,12 @@ fn gather(parts: &[&Table], order: &Regrouping) -> Result<Vec<Table>> {
             return Err(first.origins.blame(Error::bad_element(message), None));
         }
     };
-    let mut start = 0;
+    let (mut start, row_bytes) =
+        (0, parts.iter().map(|part| part.row_bytes).sum::<usize>() / parts.len());
     let table = |spans: &Vec<RowSpan>| {
         let (batch, places) = (all.slice(start, row_count(spans)), first.places.clone());
         start += batch.num_rows();
-        Table { batch, places, origins: Origins::gather(&origins, spans) }
+        Table { batch, places, row_bytes, origins: Origins::gather(&origins, spans) }
     };
     Ok(order.iter().map(table).collect())
 }
@@ -167,8 +168,16 @@ fn copy(columns: &[Vec<&dyn Array>], spans: &[RowSpan]) -> Result<Vec<ArrayRef>,
 /// The columns of `table` in the order of `model`'s, if they have the same names and types.
 fn aligned<'a>(table: &'a Table, model: &Table) -> Result<Cow<'a, RecordBatch>> {
     let [own, wanted] = [table, model].map(|table| table.batch.schema_ref().fields());
-    if own == wanted {
+    let is_alike =
+        |(a, b): (&FieldRef, &FieldRef)| (a.name(), a.data_type()) == (b.name(), b.data_type());
+    if own == wanted || (own.len() == wanted.len() && own.iter().zip(wanted).all(is_alike)) {
         return Ok(Cow::Borrowed(&table.batch));
+    }
+    if let Some(odd) = [table, model].iter().find(|one| one.places.len() < one.batch.num_columns())
+    {
+        let message =
+            "two columns have one name, so they cannot be matched with those of other files";
+        return Err(odd.origins.blame(Error::invalid(format!("{message}: choose columns")), None));
     }
     let differs = |name: &str| {
         let describe = |table: &Table| match table.column(name) {

@@ -78,8 +78,9 @@ impl RowGroups {
         Self { share: Some(Share::new(count, index)), ..self }
     }
 
-    /// How row groups take turns, each with a table or a row. They are decoded side by side, so a
-    /// longer cycle uses more cores, mixes better and takes more memory. With 1, rows keep their order.
+    /// How row groups take turns. A turn is one row, or as many whole tables as have up to 4,096
+    /// rows and 2 MiB. The groups are decoded side by side, so a longer cycle uses more cores, mixes
+    /// better and takes more memory. With 1, rows keep their order.
     ///
     /// # Panics
     /// If the number is 0.

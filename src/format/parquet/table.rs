@@ -15,6 +15,9 @@ use crate::{Error, Result, tensor::Ragged};
 /// How many rows of a matrix are filled at a time.
 const TILE_ROWS: usize = 512;
 
+/// The row splits of each level of lists, outermost first.
+type Splits = Vec<Vec<usize>>;
+
 /// Rows of Parquet files, stored by column. A clone shares the data.
 ///
 /// Each method copies columns into an array of the [`Value`] type that is asked for. `unbatch`,
@@ -30,6 +33,8 @@ pub struct Table {
     pub(super) batch: RecordBatch,
     pub(super) places: Arc<Places>,
     pub(super) origins: Origins,
+    /// About what a row takes. Arrow would count all of the arrays that these are a part of.
+    pub(super) row_bytes: usize,
 }
 
 impl Table {
@@ -106,8 +111,8 @@ impl Table {
         self.places.get(name).map(|&place| self.batch.column(place)).ok_or_else(missing)
     }
 
-    /// A column's innermost values, and the row splits of each level of lists, outermost first.
-    fn flatten<T: Value>(&self, name: &str) -> Result<(Cow<'_, [T]>, Vec<Vec<usize>>)> {
+    /// A column's innermost values.
+    fn flatten<T: Value>(&self, name: &str) -> Result<(Cow<'_, [T]>, Splits)> {
         let (mut array, mut range, mut splits) = (self.column(name)?, 0..self.len(), Vec::new());
         while let Some(lists) = array.as_list_opt::<i32>() {
             let null =

@@ -8,7 +8,7 @@ use crate::{Dataset, Result, format::reader, storage::File};
 /// The records of one file, in order, with both checksums verified.
 ///
 /// `file` is a listed file, a path or a URL. Once the pass has begun it is read and decoded in the
-/// background, about 1 MiB ahead. A resume reopens a plain file near its place, and a compressed
+/// background, about 512 KiB ahead. A resume reopens a plain file near its place, and a compressed
 /// one at its start. [`Reader`] has the options.
 ///
 /// # Errors
