@@ -241,3 +241,17 @@ async fn columns_are_matched_by_name_and_other_types_are_refused() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_tall_matrix_of_many_columns_has_each_value_in_its_place() {
+    let names = ["a", "b", "c", "d", "e", "f", "g", "h", "i", "j"];
+    let column = |place: usize| {
+        Arc::new(Int32Array::from_iter_values((0..1_300).map(|row| 10 * row + place as i32)))
+    };
+    let columns = names.iter().enumerate().map(|(place, name)| (*name, column(place) as ArrayRef));
+    let (_folder, files) = folder_of([encode(columns.collect(), groups_of(2_000))]);
+    let table = Reader::new().batch_size(2_000).read_all(files).to_vec().await.unwrap().remove(0);
+    let stored = table.matrix::<i32>(names).unwrap();
+    assert_eq!(stored.as_slice().unwrap(), Vec::from_iter(0..13_000));
+    assert_eq!(table.matrix::<i64>(names).unwrap(), stored.mapv(i64::from));
+}
