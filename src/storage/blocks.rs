@@ -1,5 +1,7 @@
 //! Reads a file from an offset to its end.
 
+use bytes::{Bytes, BytesMut};
+
 use super::{File, io::count_read, local, remote::Ahead};
 use crate::{Result, engine::StageContext};
 
@@ -17,7 +19,8 @@ pub(crate) struct Blocks {
 }
 
 enum Source {
-    Local(local::Reader, StageContext),
+    /// With the last block, whose memory serves again once the caller is done with it.
+    Local(local::Reader, StageContext, Bytes),
     Remote(Ahead),
 }
 
@@ -25,7 +28,7 @@ impl Blocks {
     /// Does no I/O.
     pub(crate) fn open(stage: &StageContext, file: &File, offset: u64) -> Self {
         let source = match file.is_local() {
-            true => Source::Local(local::Reader::new(file), stage.clone()),
+            true => Source::Local(local::Reader::new(file), stage.clone(), Bytes::new()),
             false => Source::Remote(Ahead::new(stage, file.fetcher(), offset)),
         };
         Self { file: file.clone(), offset, source }
@@ -44,27 +47,28 @@ impl Blocks {
         }
     }
 
-    /// Fills the start of `buffer`, which must not be empty, and returns the number of bytes: 0 at
-    /// the end. The file's size is known by then. It blocks on the disk, and awaits the network.
-    pub(crate) async fn read(&mut self, buffer: &mut [u8]) -> Result<usize> {
-        let len = match &mut self.source {
-            Source::Local(reader, stage) => {
-                let len = reader.read_at(self.offset, buffer)?;
+    /// The next 1 to `most` bytes, or none at the end. The file's size is known by then. It blocks
+    /// on the disk, and awaits the network.
+    pub(crate) async fn read(&mut self, most: usize) -> Result<Bytes> {
+        let block = match &mut self.source {
+            Source::Local(reader, stage, spare) => {
+                let mut buffer = BytesMut::from(std::mem::take(spare));
+                buffer.resize(most, 0);
+                let len = reader.read_at(self.offset, &mut buffer)?;
                 let reach = self.offset.saturating_add(len as u64 + LOCAL_TAIL);
                 if self.file.size().is_some_and(|size| size <= reach) {
                     stage.near_end();
                 }
-                len
+                *spare = buffer.freeze();
+                spare.slice(..len)
             }
             Source::Remote(ahead) => {
                 std::future::poll_fn(|cx| ahead.poll_ready(cx)).await;
-                let bytes = ahead.take(buffer.len())?;
-                buffer[..bytes.len()].copy_from_slice(&bytes);
-                bytes.len()
+                ahead.take(most)?
             }
         };
-        self.offset += len as u64;
-        count_read(len);
-        Ok(len)
+        self.offset += block.len() as u64;
+        count_read(block.len());
+        Ok(block)
     }
 }

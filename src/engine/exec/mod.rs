@@ -3,6 +3,7 @@
 mod clock;
 mod depth;
 mod gauge;
+mod headroom;
 mod load;
 mod meter;
 mod pipe;

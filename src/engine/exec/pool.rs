@@ -18,6 +18,7 @@ use tokio::runtime::Handle;
 
 use super::{
     cores,
+    headroom::Headroom,
     task::Work,
     usage::{Stopwatch, ThreadDemand, Usage},
 };
@@ -30,6 +31,8 @@ const LINGER: Duration = Duration::from_millis(500);
 const STALL: Duration = Duration::from_millis(100);
 /// The first job that ends this long after a result was ready wakes its consumer.
 const LONGEST_UNWOKEN: Duration = Duration::from_millis(2);
+/// After this much work, the time that a thread takes to make its `Headroom` is small beside it.
+const BUSY: Duration = Duration::from_millis(10);
 
 /// One poll of a future, and the runtime that it belongs to. Dropping it cancels the future.
 type Job = async_task::Runnable<Handle>;
@@ -236,6 +239,7 @@ impl NewThread {
         // When the limit falls, the threads that came last are the ones to leave.
         let is_extra = state.demand.as_ref().map(|demand| state.threads > demand.computing);
         drop(state);
+        let (mut worked, mut headroom) = (Duration::ZERO, None);
         while let Some(job) = next {
             // Work for another runtime would keep this thread's from shutting down.
             if job.metadata().id() != runtime {
@@ -243,7 +247,12 @@ impl NewThread {
             }
             let stopwatch = Stopwatch::start(is_extra.is_some());
             job.run();
-            next = self.pool.next_job(stopwatch.stop(), is_extra == Some(true));
+            let usage = stopwatch.stop();
+            worked += usage.wall;
+            if worked > BUSY && is_extra != Some(true) {
+                headroom.get_or_insert_with(Headroom::new);
+            }
+            next = self.pool.next_job(usage, is_extra == Some(true));
         }
     }
 }

@@ -57,6 +57,13 @@ impl<const MOST_BYTES: usize> Recycler<MOST_BYTES> {
         Some(buffer)
     }
 
+    /// An empty buffer of this capacity.
+    pub(crate) fn empty(&self, capacity: usize) -> Vec<u8> {
+        let mut buffer = self.take(capacity).unwrap_or_else(|| Vec::with_capacity(capacity));
+        buffer.clear();
+        buffer
+    }
+
     pub(crate) fn lend(&self, buffer: Vec<u8>) -> Bytes {
         Bytes::from_owner(Loan { buffer, home: self.0.clone() })
     }

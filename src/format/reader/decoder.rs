@@ -134,9 +134,7 @@ impl Sink<Bytes> {
         if record.len() > 1024 {
             let capacity = record.len().next_multiple_of(1 << (record.len().ilog2() - 3));
             let recycler = self.recycler.get_or_insert_with(Recycler::current);
-            let mut buffer =
-                recycler.take(capacity).unwrap_or_else(|| Vec::with_capacity(capacity));
-            buffer.clear();
+            let mut buffer = recycler.empty(capacity);
             buffer.extend_from_slice(record);
             return self.items.push(Ok(recycler.lend(buffer)));
         }

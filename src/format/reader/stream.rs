@@ -1,7 +1,5 @@
 //! Makes a dataset of a decoder and a file.
 
-use bytes::{Bytes, BytesMut};
-
 use super::{
     Decoder,
     pump::{Pump, Restart, Step, Then},
@@ -37,10 +35,9 @@ pub(crate) fn plan<D: Decoder>(
         let pump = Pump::new(make(), file.path().into());
         let blocks =
             exec.enter(|| Blocks::open(stage, &file, if pump.needs_header() { 0 } else { offset }));
-        let (file, spare) = (file.clone(), Bytes::new());
-        let produce = |sender| {
-            Producer { file, pump, blocks, spare, saved_size, sender, marker }.run(restart)
-        };
+        let file = file.clone();
+        let produce =
+            |sender| Producer { file, pump, blocks, saved_size, sender, marker }.run(restart);
         Ok(Opened::at(mark.at, read_ahead(exec, produce)))
     })
 }
@@ -57,8 +54,6 @@ struct Producer<D: Decoder> {
     file: File,
     pump: Pump<D>,
     blocks: Blocks,
-    /// The last block, whose memory serves again once the pump is done with it.
-    spare: Bytes,
     saved_size: Option<u64>,
     sender: Sender<D::Item>,
     marker: Marker,
@@ -114,13 +109,10 @@ impl<D: Decoder> Producer<D> {
         tokio::task::yield_now().await;
         let left = self.file.size().map(|size| size.saturating_sub(self.blocks.offset()));
         let wanted = left.unwrap_or(u64::MAX).clamp(1, self.sender.block_size() as u64);
-        let mut block = BytesMut::from(std::mem::take(&mut self.spare));
-        block.resize(wanted as usize, 0);
-        self.sender.hold(block.capacity());
-        let len = self.blocks.read(&mut block).await?;
+        self.sender.hold(wanted as usize);
+        let block = self.blocks.read(wanted as usize).await?;
         self.file.check_saved_size(self.saved_size.take())?;
-        self.spare = block.freeze();
-        self.pump.feed((len > 0).then(|| self.spare.slice(..len)));
+        self.pump.feed((!block.is_empty()).then_some(block));
         Ok(())
     }
 }

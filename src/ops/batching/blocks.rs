@@ -11,7 +11,7 @@ use crate::{
     engine::{
         Flow, Items, Machine, Node, Plan, Restart, Words, machine, mark_state, random::Draws,
     },
-    tensor::{Field, RowSpan, Unbatch},
+    tensor::{Field, RowSpan, Unbatch, regroup::row_count},
 };
 
 #[track_caller]
@@ -75,7 +75,7 @@ pub(crate) fn in_blocks<B: Unbatch>(
 
 /// A span for each row, in an order of which all are equally likely.
 fn permuted(spans: &[RowSpan], draws: Draws) -> Vec<RowSpan> {
-    let mut order = Vec::with_capacity(spans.iter().map(|span| span.rows.len()).sum());
+    let mut order = Vec::with_capacity(row_count(spans));
     for &RowSpan { part, ref rows } in spans {
         order.extend(rows.clone().map(|row| RowSpan { part, rows: row..row + 1 }));
     }

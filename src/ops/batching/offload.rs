@@ -37,6 +37,8 @@ pub(super) fn offload<T: Send + 'static, U: Send + 'static>(
     copy: impl Fn(T) -> Result<U> + Send + Sync + 'static,
 ) -> Plan<U> {
     let (weigh, copy) = (Arc::new(weigh), Arc::new(copy));
+    // What is read ahead of a user's stream is lost to it if the pass stops early.
+    let reach = if node.external { Reach::Next } else { reach };
     Plan::new(node.fallible_if(true), move |stage, start| {
         let offload = Offload {
             input: stage.input(&input, start),

@@ -114,9 +114,7 @@ pub(crate) fn pack<S: Sequence>(
             Packed::from_rows(&[row?], len, pad).map(Packed::into_only_row)
         };
         let node = Node::new("pack", &[&rows.node]).params(params);
-        // What is read ahead of a user's stream is lost to it if the pass stops early.
-        let reach = if node.external { Reach::Next } else { Reach::Ahead };
-        offload(node, rows, reach, move |_| weight, copy)
+        offload(node, rows, Reach::Ahead, move |_| weight, copy)
     })
 }
 

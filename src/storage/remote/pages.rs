@@ -23,18 +23,13 @@ impl Pages {
     pub(super) fn append(&mut self, mut bytes: &[u8], mut left: u64) {
         while !bytes.is_empty() {
             let open = self.pages.pop_if(|page| page.len() < page.capacity());
-            let mut page = open.unwrap_or_else(|| self.new_page(left.min(self.size) as usize));
+            let mut page =
+                open.unwrap_or_else(|| self.recycler.empty(left.min(self.size) as usize));
             let (now, later) = bytes.split_at(bytes.len().min(page.capacity() - page.len()));
             page.extend_from_slice(now);
             self.pages.push(page);
             (bytes, left) = (later, left - now.len() as u64);
         }
-    }
-
-    fn new_page(&self, capacity: usize) -> Vec<u8> {
-        let mut page = self.recycler.take(capacity).unwrap_or_else(|| Vec::with_capacity(capacity));
-        page.clear();
-        page
     }
 
     /// The body in pieces, none of them empty.
