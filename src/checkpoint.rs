@@ -1,13 +1,18 @@
 //! Saving a position, and going on from it.
 
+mod difference;
 mod encoding;
 mod fingerprint;
+mod pass;
+mod reopen;
+mod trace;
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use self::fingerprint::Fingerprint;
+pub(crate) use self::reopen::Reopening;
+use self::{fingerprint::Fingerprint, pass::Pass};
 use crate::{Dataset, DatasetExt, Error, Result, dataset::Place, engine::Saved};
 
 /// A position in a dataset, which holds no elements and is usually a few hundred bytes.
@@ -41,7 +46,8 @@ pub(crate) struct Part {
 }
 
 impl Checkpoint {
-    /// The epoch that was being read: the argument of the final [`Dataset::epoch`], or else 0.
+    /// The epoch that was being read: the argument of the final [`Dataset::epoch`], or else 0. Only
+    /// `skip`, `take` and one-to-one stages that were added after a resume may follow that call.
     pub fn epoch(&self) -> u64 {
         self.0.epoch
     }
@@ -84,27 +90,70 @@ impl<T: Send + 'static> Dataset<T> {
     /// ```
     #[doc(alias = "save", alias = "state_dict")]
     pub fn checkpoint(&self) -> Result<Checkpoint> {
-        let Place { epoch, position, .. } = self.place;
+        let Place { mut epoch, position, pinned, .. } = self.place;
         let parts = vec![self.part(position)?];
+        if pinned.is_none()
+            && self.plan.node.is_continued
+            && let [shortest, _, ..] = &Pass::of(&parts[0]).forms()[..]
+        {
+            epoch = shortest.epoch;
+        }
         Ok(Checkpoint(Body { epoch, position, lanes: 0, parts }))
     }
 
     /// This dataset, at the position that `saved` holds.
     ///
     /// The result goes on in the saved epoch, and so does its `epoch(saved.epoch())`. Its other
-    /// epochs are whole. Parallelism and prefetch depth may have changed, and the files may have
-    /// moved. A changed closure cannot be seen: name its version with
-    /// [`version`](crate::DatasetExt::version).
+    /// epochs are whole. The pipeline may differ in any way that gives the same elements: `prefetch`
+    /// and `inspect` may come and go, the kinds of map stand for each other, a `take` may have
+    /// another count that is not yet passed, and the files may have moved. A changed closure cannot
+    /// be seen: name its version with [`version`](crate::DatasetExt::version).
+    ///
+    /// Stages may be added to the result, and later checkpoints open in a pipeline that is built
+    /// with them. If they are only `skip`, `take` and one-to-one stages, those open without them too.
     ///
     /// # Errors
-    /// If the stages, their parameters or seeds, or the files' names or sizes differ from those
-    /// that were saved. The message says which.
+    /// If the stages, their parameters or seeds, or the files differ in any other way. The message
+    /// names the first difference, and the call that would take it. A file that was being read and
+    /// now has other content ends the pass with an error of kind [`Changed`](crate::ErrorKind::Changed).
     #[doc(alias = "restore", alias = "load_state_dict")]
     pub async fn resume(&self, saved: &Checkpoint) -> Result<Self> {
+        self.resume_whole(saved, false).await
+    }
+
+    /// As [`resume`](Self::resume), and also takes another batch size, other mixing weights, corpora
+    /// that are added at the end or retired by a weight of 0, and files that sort after the old ones.
+    ///
+    /// Every source goes on from where it stood, so nothing comes again and nothing that a buffer
+    /// held is lost. A batch size counts from the next batch, weights from just after what the
+    /// buffers held, and new files from the next pass over their listing. Each change is logged as
+    /// a warning, and later checkpoints open with `resume`. [`cardinality`](Self::cardinality)
+    /// stays that of a whole pass with the new settings.
+    ///
+    /// ```
+    /// # use tensorfeed::prelude::*;
+    /// # tensorfeed::__doctest(async {
+    /// let build = |size| Dataset::range(0..7).chunks(size).prefetch(2);
+    /// let mut batches = build(3);
+    /// assert_eq!(batches.try_next().await?, Some(vec![0, 1, 2]));
+    ///
+    /// let resumed = build(2).resume_with_changes(&batches.checkpoint()?).await?;
+    /// assert_eq!(resumed.to_vec().await?, [[3, 4], [5, 6]]);
+    /// # Ok(()) });
+    /// ```
+    ///
+    /// # Errors
+    /// As for `resume`, and if a later stage relies on the pass as it began, as a cache does.
+    pub async fn resume_with_changes(&self, saved: &Checkpoint) -> Result<Self> {
+        self.resume_whole(saved, true).await
+    }
+
+    async fn resume_whole(&self, saved: &Checkpoint, takes_changes: bool) -> Result<Self> {
         match &saved.0 {
-            Body { lanes: 0, parts, epoch, .. } if parts.len() == 1 => {
-                self.resume_part(*epoch, &parts[0]).await
-            }
+            Body { lanes: 0, parts, epoch, .. } if parts.len() == 1 => Ok(self
+                .resume_part(*epoch, &parts[0], &Reopening::new(takes_changes, None))
+                .await?
+                .0),
             _ => Err(Error::checkpoint(
                 "this checkpoint was saved by `Lanes`: pass it to `Lanes::resume`",
             )),
@@ -145,18 +194,27 @@ impl<T: Send + 'static> Dataset<T> {
         })
     }
 
-    pub(crate) async fn resume_part(&self, epoch: u64, part: &Part) -> Result<Self> {
-        let place = Place { epoch, position: part.position, ..self.place };
-        part.fingerprint.check(&self.plan.node).await?;
-        if place.data_epoch() != part.data_epoch {
+    /// Also says whether the pass is known to be over.
+    pub(crate) async fn resume_part(
+        &self,
+        epoch: u64,
+        part: &Part,
+        reopening: &Reopening<'_>,
+    ) -> Result<(Self, bool)> {
+        let (pass, pinned) = reopening.pass(part, &self.plan.node, self.place.lane > 0).await?;
+        let mut place = Place { epoch, position: pass.position, ..self.place };
+        if pass.is_pinned && pinned.or(place.pinned).is_none() {
+            place.epoch = pass.epoch;
+        }
+        let now = pinned.unwrap_or(place.data_epoch());
+        if now != pass.epoch {
             return Err(Error::checkpoint(format!(
-                "the checkpoint was saved in epoch {}, but this dataset is in epoch {}: \
+                "the checkpoint was saved in epoch {}, but this dataset is in epoch {now}: \
                  resume the dataset that `epoch` was called on",
-                part.data_epoch,
-                place.data_epoch()
+                pass.epoch
             )));
         }
         self.at(Place::default(), None).save(0)?;
-        Ok(self.at(place, Some(Ok(part.saved.clone()))))
+        Ok((self.at(place, Some(Ok(pass.saved))), pass.has_ended))
     }
 }

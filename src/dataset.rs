@@ -14,7 +14,7 @@ use crate::{
     Error, Result,
     engine::{
         Begun, Cardinality, Executor, Meter, Pipeline, Plan, Resources, ResumeLog, Root, Saved,
-        StageContext, continued, replay,
+        StageContext, continued, replay, seed_log,
     },
 };
 
@@ -170,9 +170,8 @@ impl<T: Send + 'static> Dataset<T> {
             epoch: if pinned.is_some() { epoch } else { place.epoch },
             position: place.position,
             saved,
-            live: Mutex::new(live.map(|((input, log), meter)| (input, log, meter))),
         };
-        continued(plan, begun)
+        continued(plan, begun, live.map(|((input, log), meter)| (input, log, meter)))
     }
 
     /// The epoch in which `then` will open this dataset, for the other inputs of the new stage.
@@ -198,7 +197,7 @@ impl<T: Send + 'static> Dataset<T> {
         }
         match &self.log {
             Some(log) => log.as_ref().map_err(Error::clone)?.save(position),
-            None => Ok(Saved::default()),
+            None => seed_log(&self.plan.node, self.place.data_epoch())?.save(0),
         }
     }
 
@@ -235,7 +234,9 @@ impl<T: Send + 'static> Dataset<T> {
 
     #[cold]
     fn open(&mut self) -> Result<Box<Root<T>>> {
-        let log = self.log.get_or_insert_with(|| Ok(Arc::default())).clone()?;
+        // A dataset upstream that cannot be saved can still be read on.
+        let seed = || Ok(seed_log(&self.plan.node, self.place.data_epoch()).unwrap_or_default());
+        let log = self.log.get_or_insert_with(seed).clone()?;
         let exec = Executor::new(self.pipeline().clone(), self.meter().clone());
         let mut stage = StageContext::root(self.plan.node.clone(), log, exec);
         (stage.epoch, stage.lane) = (self.place.data_epoch(), self.place.lane);
@@ -288,10 +289,13 @@ impl<T: Send + 'static> Stream for Dataset<T> {
     /// Bounds are given only where no error can add an item or end the pass early.
     fn size_hint(&self) -> (usize, Option<usize>) {
         let node = &self.plan.node;
+        let is_ordinary = |log: &Result<Arc<ResumeLog>>| {
+            log.as_ref().is_ok_and(|log| !log.holds_continuation() && log.changes().is_empty())
+        };
         match node.cardinality() {
             _ if self.ended => (0, Some(0)),
             Cardinality::Exact(count)
-                if !node.fallible && !node.background && !matches!(self.log, Some(Err(_))) =>
+                if !node.fallible && !node.background && self.log.iter().all(is_ordinary) =>
             {
                 let left = usize::try_from(count.saturating_sub(self.place.position));
                 (left.unwrap_or(usize::MAX), left.ok())

@@ -9,6 +9,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use crate::{
     Batch, BoxError, Buckets, Dataset, ElementRng, Error, Interleave, Packing, PaddedBatch,
     Parallel, Prefetch, Resources, Result, Window,
+    engine::Identity,
     ops::{self, batching, even::Steps},
     source,
     tensor::{BatchOf, Collate, CollatePadded, CollateRagged, Packed, Sequence, Unbatch},
@@ -299,7 +300,7 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
     #[track_caller]
     fn prefetch(self, depth: impl Into<Prefetch>) -> Dataset<T> {
         let depth = depth.into();
-        self.into_dataset().then(|input| ops::prefetch::prefetch(input, depth))
+        self.into_dataset().then(|input| ops::prefetch::prefetch(input, depth, Identity::Unseen))
     }
 
     /// Epochs 0 to `count - 1`, joined. The next epoch's files open before this one's end.
@@ -448,7 +449,8 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
     /// The file is tied to the stages upstream, to the names, sizes and versions of the files that
     /// they list, and to `version`. Change `version` when anything changes that only a closure or
     /// memory holds: code, a vocabulary, in-memory items, or paths that were never listed. Pipelines
-    /// and processes can share a folder. Files of other versions stay there until you remove them.
+    /// and processes can share a folder. As for a checkpoint, `prefetch` and `inspect` do not count and
+    /// all kinds of map are one, so two pipelines that differ only in those need two versions. Files of other versions stay there until you remove them.
     ///
     /// ```
     /// # use tensorfeed::prelude::*;

@@ -100,6 +100,7 @@ pub use self::{
         batching::{Batch, Buckets, Overlong, Packing, PaddedBatch},
         interleave::Interleave,
         mix::{Choices, Sampling},
+        origin::Origin,
         parallel::{Auto, Parallel},
         prefetch::Prefetch,
         window::Window,

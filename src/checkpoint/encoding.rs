@@ -36,7 +36,16 @@ fn check_format(format: u32) -> Result<()> {
 impl Checkpoint {
     /// The earliest format that holds this checkpoint.
     fn format(&self) -> u32 {
-        if self.0.parts.iter().all(|part| part.saved.fits_format_1()) { 1 } else { 2 }
+        if self
+            .0
+            .parts
+            .iter()
+            .all(|part| part.saved.fits_format_1() && part.fingerprint.fits_format_1())
+        {
+            1
+        } else {
+            2
+        }
     }
 
     /// The checkpoint as bytes, for [`from_bytes`](Self::from_bytes).

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Error, ErrorKind, Result,
-    engine::{FileId, Node, SourceFiles, random},
+    engine::{FileId, Node, Outline, SourceFiles, View, random},
 };
 
 /// More files than this share digests, which keeps a checkpoint small.
@@ -13,40 +13,61 @@ const MOST_DIGESTS: usize = 256;
 /// Part of the checkpoint format.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Fingerprint {
-    stages: Vec<String>,
+    pub(super) stages: Vec<String>,
     /// For each source of files that had been listed: their number, and digests of runs of them.
     files: Vec<Option<(u64, Vec<u32>)>>,
+    /// In format 2, for each source with random access: digests of its files' checksums.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    contents: Vec<(usize, Vec<u32>)>,
 }
 
 impl Fingerprint {
     pub(super) fn of(node: &Node) -> Self {
-        let files = node.sources().into_iter().map(|source| summary(source).cloned()).collect();
-        Self { stages: node.labels(), files }
+        let outline = Outline::of(node, View::Checkpoint);
+        let sources = outline.stages.iter().filter_map(|stage| stage.node.source.as_deref());
+        let files = sources.clone().map(|source| summary(source).cloned()).collect();
+        let contents =
+            sources.enumerate().filter_map(|(at, one)| Some((at, contents(one)?.clone())));
+        Self { stages: outline.labels(), files, contents: contents.collect() }
     }
 
-    pub(super) async fn check(&self, node: &Node) -> Result<()> {
-        let labels = node.labels();
-        if labels != self.stages {
-            let same =
-                labels.iter().zip(&self.stages).take_while(|(now, then)| now == then).count();
-            let [then, now] = [&self.stages, &labels]
-                .map(|all| all.get(same).map_or("nothing".into(), |s| format!("`{s}`")));
-            return Err(Error::checkpoint(format!(
-                "the checkpoint comes from other stages or seeds: stage {} was {then} and is now \
-                 {now}. Build the pipeline as it was ({}), or start the epoch afresh",
-                same + 1,
-                self.stages.join(" -> ")
-            )));
-        }
-        for (source, saved) in node.sources().into_iter().zip(&self.files) {
-            let Some(saved) = saved else { continue };
-            // A damaged file is for the pass to report.
-            source.files.load().await?.ok();
-            if summary(source) != Some(saved) {
-                return Err(changed(&source.files.listed().unwrap_or_default(), saved.0, &saved.1));
+    pub(super) fn fits_format_1(&self) -> bool {
+        let lists_zeros = |label: &String| label.starts_with("sample_from_datasets(weights=");
+        self.contents.is_empty() && !self.stages.iter().any(lists_zeros)
+    }
+
+    /// Compares a source, which so many others followed, with what was saved. If files have been
+    /// added after the others, it returns how many those others are.
+    pub(super) async fn check(&self, source: &SourceFiles, later: usize) -> Result<Option<u64>> {
+        let place = self.files.len().checked_sub(later.saturating_add(1));
+        let Some(saved @ (count, saved_digests)) = place.and_then(|at| self.files[at].as_ref())
+        else {
+            return Ok(None);
+        };
+        // A damaged file is for the pass to report.
+        source.files.load().await?.ok();
+        let is_same = summary(source) == Some(saved);
+        let listed = || source.files.listed().unwrap_or_default();
+        if !is_same {
+            let files = listed();
+            let first = files.get(..*count as usize).map(|first| digests(&relative(first), *count));
+            if first.as_ref() != Some(saved_digests) {
+                let now = digests(&files, *count);
+                return Err(changed(&files, *count, (saved_digests, &now), "another name or size"));
             }
         }
-        Ok(())
+        if let Some((_, saved)) = self.contents.iter().find(|(at, _)| Some(*at) == place) {
+            let now = match is_same {
+                true => contents(source).cloned(),
+                false => {
+                    source.files.checksums().map(|all| content_digests(&all[..*count as usize]))
+                }
+            };
+            if let Some(now) = now.filter(|now| now != saved) {
+                return Err(changed(&listed(), *count, (saved, &now), "other content"));
+            }
+        }
+        Ok((!is_same).then_some(*count))
     }
 }
 
@@ -56,6 +77,13 @@ fn summary(source: &SourceFiles) -> Option<&(u64, Vec<u32>)> {
         let files = source.files.listed()?;
         let count = files.len() as u64;
         Some(source.digests.get_or_init(|| (count, digests(&files, count))))
+    })
+}
+
+fn contents(source: &SourceFiles) -> Option<&Vec<u32>> {
+    source.content_digests.get().or_else(|| {
+        let checksums = source.files.checksums()?;
+        Some(source.content_digests.get_or_init(|| content_digests(&checksums)))
     })
 }
 
@@ -69,25 +97,37 @@ fn digests(files: &[FileId], count: u64) -> Vec<u32> {
     runs.map(|run| random::hash(run.iter().flat_map(words)) as u32).collect()
 }
 
-fn changed(files: &[FileId], count: u64, saved: &[u32]) -> Error {
-    let now = digests(files, count);
+fn content_digests(checksums: &[u32]) -> Vec<u32> {
+    let runs = checksums.chunks(run_length(checksums.len() as u64));
+    runs.map(|run| random::hash(run.iter().map(|&checksum| checksum.into())) as u32).collect()
+}
+
+/// The names that these files had when they were all, and so may have shared a longer folder.
+fn relative(files: &[FileId]) -> Vec<FileId> {
+    let first = files.first().map_or("", |file| &file.name);
+    let mut folders = first.rmatch_indices('/').map(|(at, _)| &first[..=at]);
+    let shared = folders.find(|folder| files.iter().all(|file| file.name.starts_with(folder)));
+    let rename = |file: &FileId| file.name[shared.map_or(0, str::len)..].to_owned();
+    files.iter().map(|file| FileId { name: rename(file), ..file.clone() }).collect()
+}
+
+fn changed(files: &[FileId], count: u64, (saved, now): (&[u32], &[u32]), what: &str) -> Error {
     let same = now.iter().zip(saved).take_while(|(now, then)| now == then).count();
     let place = match files.chunks(run_length(count)).nth(same) {
-        Some([file]) => format!(
-            "the first with another name or size is `{}`, now {} bytes",
-            file.name, file.size
-        ),
-        Some([first, .., last]) => format!(
-            "the first with another name or size is among `{}` to `{}`",
-            first.name, last.name
-        ),
+        Some([file]) => {
+            format!("the first with {what} is `{}`, now {} bytes", file.name, file.size)
+        }
+        Some([first, .., last]) => {
+            format!("the first with {what} is among `{}` to `{}`", first.name, last.name)
+        }
         _ => "the last ones are gone".to_owned(),
     };
     Error::new(
         ErrorKind::Changed,
         format!(
             "the files have changed since the checkpoint, which saw {count} where there are now {}: \
-             {place}. Restore them, or start the epoch afresh",
+             {place}. Restore them: `resume_with_changes` takes only new files that sort after \
+             the old ones",
             files.len()
         ),
     )

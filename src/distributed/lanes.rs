@@ -10,7 +10,7 @@ use futures::{Stream, StreamExt, TryStreamExt, future::try_join_all, stream::Fus
 use super::Rank;
 use crate::{
     Checkpoint, Dataset, Error, Result, Stats,
-    checkpoint::{Body, Part},
+    checkpoint::{Body, Part, Reopening},
     engine::lock,
 };
 
@@ -136,6 +136,34 @@ impl<T: Send + 'static> Lanes<T> {
     /// # Errors
     /// As `Dataset::resume`, and if the lane count differs or `saved` lacks one of this rank's lanes.
     pub async fn resume(&self, saved: &Checkpoint) -> Result<Self> {
+        self.resume_lanes(saved, false).await
+    }
+
+    /// As [`resume`](Self::resume), with the changes that [`Dataset::resume_with_changes`] takes.
+    ///
+    /// A stage before a `shard` changes at the same point in every lane, which only the merged
+    /// checkpoint of all ranks can tell.
+    ///
+    /// ```
+    /// # use tensorfeed::{Lanes, Rank, prelude::*};
+    /// # tensorfeed::__doctest(async {
+    /// let lanes = |size| {
+    ///     Lanes::new(2, Rank::new(1, 0), |lane| Dataset::range(0..6).shard(2, lane).chunks(size))
+    /// };
+    /// let mut steps = lanes(1)?;
+    /// assert_eq!(steps.try_next().await?, Some(vec![vec![0], vec![1]]));
+    /// let mut steps = lanes(2)?.resume_with_changes(&steps.checkpoint()?).await?;
+    /// assert_eq!(steps.try_next().await?, Some(vec![vec![2, 4], vec![3, 5]]));
+    /// # Ok(()) });
+    /// ```
+    ///
+    /// # Errors
+    /// As `resume` and `Dataset::resume_with_changes`.
+    pub async fn resume_with_changes(&self, saved: &Checkpoint) -> Result<Self> {
+        self.resume_lanes(saved, true).await
+    }
+
+    async fn resume_lanes(&self, saved: &Checkpoint, takes_changes: bool) -> Result<Self> {
         let Body { epoch, position, lanes, parts } = &saved.0;
         if *lanes != self.count {
             return Err(Error::checkpoint(match lanes {
@@ -145,6 +173,8 @@ impl<T: Send + 'static> Lanes<T> {
                 }
             }));
         }
+        let reopening =
+            &Reopening::new(takes_changes, (parts.len() as u64 == *lanes).then_some(parts));
         let resumed = self.lanes.iter().map(|Lane { dataset, .. }| async move {
             let lane = dataset.place.lane - 1;
             let part: &Part = parts.iter().find(|part| part.lane == lane).ok_or_else(|| {
@@ -153,7 +183,8 @@ impl<T: Send + 'static> Lanes<T> {
                      with `Checkpoint::merge`"
                 ))
             })?;
-            dataset.resume_part(*epoch, part).await.map(|dataset| Lane::new(dataset, part.ended))
+            let resumed = dataset.resume_part(*epoch, part, reopening).await;
+            resumed.map(|(dataset, has_ended)| Lane::new(dataset, has_ended))
         });
         Ok(Self::of(self.count, *position, try_join_all(resumed).await?))
     }

@@ -7,10 +7,6 @@ use crate::{
     engine::{Node, Plan, disagreement},
 };
 
-/// A fold of up to this many parts runs as nested pairs, as checkpoints of format 1 have it. A longer
-/// one runs as a single stage, so that an element does not pass through one for each part.
-const MOST_NESTED: usize = 8;
-
 impl<T: Send + 'static> Dataset<T> {
     /// This dataset, and then `other`, which may be any fallible stream.
     ///
@@ -29,9 +25,8 @@ impl<T: Send + 'static> Dataset<T> {
             };
             // Without the closure's references, the parts and the node are moved and not copied.
             drop(open);
-            let (mut parts, mut node) = (Arc::unwrap_or_clone(parts), Arc::unwrap_or_clone(node));
-            node = node.with_input(&second.node);
-            node.is_fold = true;
+            let node = folded(Arc::unwrap_or_clone(node), &second.node);
+            let mut parts = Arc::unwrap_or_clone(parts);
             parts.push(second);
             joined(node, parts)
         })
@@ -57,19 +52,30 @@ fn pair<T: Send + 'static>(first: Plan<T>, second: Plan<T>) -> Plan<T> {
     joined(Node::new("chain", &[&first.node, &second.node]), vec![first, second])
 }
 
+fn folded(mut chain: Node, part: &Arc<Node>) -> Node {
+    chain.is_fold = true;
+    chain.with_input(part)
+}
+
 fn joined<T: Send + 'static>(node: Node, plans: Vec<Plan<T>>) -> Plan<T> {
     let parts = Arc::new(plans);
     let (plans, count) = (parts.clone(), parts.len());
-    let plan = Plan::new(node.count(sum), move |stage, start| {
-        let flat = (count > MOST_NESTED).then_some(count as u64);
+    let plan = Plan::new(node.count(sum).in_step(), move |stage, start| {
+        let (flat, mut stage) = (stage.node.flat_layout(), stage.clone());
         let plans = match (stage.log.layout(flat), plans.as_slice()) {
-            (None, [first, between @ .., last]) if count > 2 => {
-                Arc::new(vec![between.iter().cloned().fold(first.clone(), pair), last.clone()])
+            (None, [earlier @ .., last]) if count > 2 => {
+                let nodes = Vec::from_iter(earlier.iter().map(|part| &part.node));
+                let node = nodes[2..]
+                    .iter()
+                    .fold(Node::new("chain", &nodes[..2]), |node, part| folded(node, part));
+                let rest = joined(node, earlier.to_vec());
+                stage.node = Arc::new(Node::new("chain", &[&rest.node, &last.node]));
+                Arc::new(vec![rest, last.clone()])
             }
             (layout, _) if layout == flat => plans.clone(),
             _ => return Err(disagreement("it joins another number of parts")),
         };
-        Ok(Parts { count: Some(plans.len() as u64), plans, epochs: None }.open(stage, start))
+        Ok(Parts { count: Some(plans.len() as u64), plans, epochs: None }.open(&stage, start))
     });
     Plan { parts: (count > 0).then_some(parts), ..plan }
 }

@@ -6,8 +6,8 @@ use super::shard::{ShardCount, shard_len};
 use crate::{
     Cardinality, Dataset, Error, Result,
     engine::{
-        Flow, Input, InputSpan, Items, Mark, Marker, Node, Opened, Plan, Polled, Run, StageContext,
-        mark_state,
+        Flow, Input, InputSpan, Items, Keys, Mark, Marker, Node, Opened, Plan, Polled, Reliance,
+        Run, StageContext, mark_state,
     },
 };
 
@@ -34,12 +34,13 @@ pub(crate) fn even<T: Send + 'static, U: Send + 'static>(
             Steps::Exactly(count) => ("pad_to", count.to_string()),
         };
         let source = input.node.clone();
-        let mut node = Node::new(name, &[&input.node]).params(params).fallible_if(true);
+        let node = Node::new(name, &[&input.node]).params(params).fallible_if(true);
+        let mut node = node.keyed_by(Keys::Rereads).relying_on(Reliance::Count);
         node.warning_if_uncounted = Some(
             "a stage whose count depends on the data follows the one that evens the ranks, so \
              they may take different numbers of steps: even them last",
         );
-        Plan::new(node.count(move |_| steps.of(&source)), move |stage, start| {
+        Plan::new(node.count(move |_| source.count_with(&steps.rule())), move |stage, start| {
             let plan = input.clone();
             Ok(Opened::after_loading(stage, move |stage, whole| {
                 let (marker, mark) = stage.marker(start);
@@ -47,7 +48,7 @@ pub(crate) fn even<T: Send + 'static, U: Send + 'static>(
                 let even = Even {
                     // A count that is unknown for damage is no error to skip: the ranks would differ.
                     target: steps
-                        .count(&plan.node)
+                        .count(stage, &plan.node)
                         .map_err(|e| whole.err().into_iter().fold(e, Error::with_source))?,
                     drops: steps == Steps::Fewest,
                     input: stage.open(round, round.min(1) as usize, &plan, mark.input(round).from),
@@ -70,17 +71,17 @@ fn shard_count(node: &Node) -> Option<u64> {
 }
 
 impl Steps {
-    /// The count that `node` has on the first or the last rank. Every stage keeps their order.
-    fn of(self, node: &Node) -> Cardinality {
-        node.count_with(&|node, inputs| match (self, shard_count(node)) {
+    /// The count that a stage has on the first or the last rank. Every stage keeps their order.
+    fn rule(self) -> impl Fn(&Node, &[Cardinality]) -> Cardinality {
+        move |node, inputs| match (self, shard_count(node)) {
             (Self::Exactly(count), _) => Cardinality::Exact(count),
             (Self::Most, Some(count)) => shard_len(inputs[0], count, 0),
             (Self::Fewest, Some(count)) => shard_len(inputs[0], count, count - 1),
             (_, None) => node.count_from(inputs),
-        })
+        }
     }
 
-    fn count(self, node: &Node) -> Result<u64> {
+    fn count(self, stage: &StageContext, node: &Node) -> Result<u64> {
         if !matches!(self, Self::Exactly(_))
             && node.stages().iter().all(|n| shard_count(n).is_none())
         {
@@ -89,7 +90,7 @@ impl Steps {
                  put it after one, or give the count to `pad_to`",
             ));
         }
-        self.of(node).exact().ok_or_else(|| {
+        stage.count(node, &self.rule()).exact().ok_or_else(|| {
             Error::invalid(format!(
                 "the ranks' counts are not known for `{node}`: shard a source with an exact \
                  cardinality, such as indexed TFRecord files, give the count to `pad_to`, or \
@@ -121,7 +122,7 @@ struct Even<T, U> {
     marker: Marker,
 }
 
-impl<T: Send, U> Run<U> for Even<T, U> {
+impl<T: Send + 'static, U> Run<U> for Even<T, U> {
     fn poll_fill(&mut self, cx: &mut Context<'_>, out: &mut Items<U>, max: usize) -> Polled {
         let (missing, round) =
             (self.target.saturating_sub(self.progress.good), self.progress.round);
@@ -164,7 +165,7 @@ impl<T: Send, U> Run<U> for Even<T, U> {
     }
 }
 
-impl<T, U> Even<T, U> {
+impl<T: Send + 'static, U> Even<T, U> {
     fn next_round(&mut self) -> Result<Flow> {
         let Progress { round, good, good_before_round } = self.progress;
         let missing = self.target - good;

@@ -1,14 +1,14 @@
 use super::reindex::reindexed;
 use crate::{
     Dataset, Error,
-    engine::{Node, Plan, random::Draws},
+    engine::{Node, Plan, Reliance, random::Draws},
 };
 
 pub(crate) fn global_shuffle<T: Send + 'static>(input: Dataset<T>, seed: u64) -> Dataset<T> {
     input.then(|input| {
         let node = Node::new("global_shuffle", &[&input.node]);
-        let node = node.params(format!("seed={seed}")).shuffling();
-        let read_rows = reindexed(&input, move |stage, len| {
+        let node = node.params(format!("seed={seed}")).shuffling().relying_on(Reliance::Count);
+        let read_rows = reindexed((0, &input), move |stage, len| {
             let permutation = Permutation::new(len, stage.draws(seed));
             move |row| permutation.at(row)
         });

@@ -10,7 +10,7 @@ pub(crate) fn ignore_errors<T: Send + 'static>(
     limit: Option<u64>,
 ) -> Dataset<T> {
     input.then(|input| {
-        let mut node = Node::new("ignore_errors", &[&input.node]).keeping_rows();
+        let mut node = Node::new("ignore_errors", &[&input.node]).keeping_rows().in_step();
         node.shows_errors = false;
         // The limit changes no position, so a job that reached it can resume with a higher one.
         machine(node, input, move |stage, mark| {

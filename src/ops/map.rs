@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use crate::{
     BoxError, Dataset, Error, Result,
-    engine::{Node, each},
+    engine::{Identity, Node, each},
 };
 
 /// The advice for a stage that runs a user's closure on the polling task.
@@ -19,12 +19,12 @@ impl<T: Send + 'static> Dataset<T> {
     /// # Ok(()) });
     /// ```
     pub fn map<U: Send + 'static>(self, f: impl Fn(T) -> U + Send + Sync + 'static) -> Dataset<U> {
-        self.convert("map", false, move |_, element| Ok(f(element)))
+        self.convert("map", Identity::Map, false, move |_, element| Ok(f(element)))
     }
 
     /// Shows each element to `f` as it passes. A resume may show some again.
     pub fn inspect(self, f: impl Fn(&T) + Send + Sync + 'static) -> Self {
-        self.convert("inspect", false, move |_, element| {
+        self.convert("inspect", Identity::Unseen, false, move |_, element| {
             f(&element);
             Ok(element)
         })
@@ -39,19 +39,23 @@ impl<T: Send + 'static> Dataset<T> {
     /// # Ok(()) });
     /// ```
     pub fn enumerate(self) -> Dataset<(usize, T)> {
-        self.convert("enumerate", false, |position, element| Ok((position as usize, element)))
+        self.convert("enumerate", Identity::Own, false, |position, element| {
+            Ok((position as usize, element))
+        })
     }
 
     fn convert<U: Send + 'static>(
         self,
         name: &'static str,
+        identity: Identity,
         fallible: bool,
         f: impl Fn(u64, T) -> Result<U> + Send + Sync + 'static,
     ) -> Dataset<U> {
         let f = Arc::new(f);
         self.then(|input| {
-            let node =
-                Node::new(name, &[&input.node]).fallible_if(fallible).advice(MOVE_TO_WORKERS);
+            let node = Node::new(name, &[&input.node]).seen_as(identity);
+            let node = node.fallible_if(fallible).advice(MOVE_TO_WORKERS);
+            let node = if identity == Identity::Unseen { node.keeping_rows() } else { node };
             each(node, input, move |_| {
                 let f = f.clone();
                 move |position, element| f(position, element)
@@ -64,5 +68,7 @@ pub(crate) fn try_map<T: Send + 'static, U: Send + 'static, E: Into<BoxError>>(
     input: Dataset<T>,
     f: impl Fn(T) -> Result<U, E> + Send + Sync + 'static,
 ) -> Dataset<U> {
-    input.convert("try_map", true, move |_, element| f(element).map_err(Error::from_user))
+    input.convert("try_map", Identity::Map, true, move |_, element| {
+        f(element).map_err(Error::from_user)
+    })
 }

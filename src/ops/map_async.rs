@@ -12,8 +12,8 @@ use tokio::{sync::Semaphore, task::unconstrained, time::Instant};
 use crate::{
     BoxError, Dataset, Error, Parallel, Result,
     engine::{
-        Allowance, Executor, Flow, Input, Items, Node, Occupancy, Opened, Plan, Polled, Role, Run,
-        Side, TaskQueue, task,
+        Allowance, Executor, Flow, Identity, Input, Items, Node, Occupancy, Opened, Plan, Polled,
+        Role, Run, Side, TaskQueue, task,
     },
 };
 
@@ -32,7 +32,7 @@ where
         Arc::new(move |element| f(element).map(|result| result.map_err(Error::from_user)).boxed());
     input.then(|input| {
         let node = Node::new("map_async", &[&input.node]).role(Role::Parallel);
-        let node = node.advice("raise its parallelism, or pass `Auto`");
+        let node = node.seen_as(Identity::Map).advice("raise its parallelism, or pass `Auto`");
         Plan::new(node.fallible_if(true).unordered_if(unordered), move |stage, start| {
             task::runtime()?;
             let limit = count.unwrap_or(TaskTuner::FIRST).min(Semaphore::MAX_PERMITS);

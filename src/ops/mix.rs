@@ -6,8 +6,8 @@ use super::chain::sum;
 use crate::{
     Cardinality, Dataset, Error, Result,
     engine::{
-        Cursor, Flow, InputSpan, Items, Mark, Marker, Node, Opened, Plan, Polled, Run,
-        StageContext, mark_state, random::Draws,
+        Cursor, Flow, InputSpan, Items, Mark, Marker, Node, Opened, Plan, Polled, Run, Setting,
+        StageContext, Variable, keys_by_place, mark_state, places_by_key, random::Draws,
     },
 };
 
@@ -90,8 +90,8 @@ impl<T: Send + 'static> Dataset<T> {
             .count(|_| Cardinality::Unknown)
             .fallible_if(true);
         let key = inputs.len();
-        mix(node, inputs, stop_on_empty, move |stage, picks| {
-            Picker::Given(Cursor::new(stage.open(key as u64, key, &indexes, picks)))
+        mix(node, inputs, stop_on_empty, move |stage, _, picks| {
+            Ok(Picker::Given(Cursor::new(stage.open(key as u64, key, &indexes, picks))))
         })
     }
 
@@ -124,50 +124,107 @@ impl<T: Send + 'static> Dataset<T> {
             weights.iter().all(|&weight| weight >= 0.0) && total > 0.0 && total.is_finite(),
             "weights must be finite and not negative, and one must be above 0, but are {weights:?}"
         );
-        let (inputs, weights): (Vec<_>, Vec<_>) = (datasets.into_iter().zip(weights))
-            .filter(|(_, weight)| *weight > 0.0)
-            .map(|(dataset, weight)| (dataset.into_plan(0), weight))
-            .unzip();
-        let nodes: Vec<_> = inputs.iter().map(|input| &input.node).collect();
-        let listed: Vec<_> = weights.iter().map(f64::to_string).collect();
-        let node = Node::new("sample_from_datasets", &nodes)
+        let plans = Vec::from_iter(datasets.into_iter().map(|dataset| dataset.into_plan(0)));
+        let inputs = Vec::from_iter(places_by_key(&weights).iter().map(|&at| plans[at].clone()));
+        let listed = Vec::from_iter(weights.iter().filter(|&&w| w > 0.0).map(f64::to_string));
+        let (live, retired) = inputs.split_at(listed.len());
+        let node = Node::new("sample_from_datasets", &Vec::from_iter(live.iter().map(|i| &i.node)));
+        let node = (retired.iter().fold(node, |node, input| node.with_retired(&input.node)))
+            .varying(Variable::Weights(weights.clone().into()))
             .params(format!("[{}], seed={seed}, stop_on_empty={stop_on_empty}", listed.join(", ")))
             .count(move |inputs| match inputs.iter().all(|&n| n == Cardinality::Infinite) {
                 false if stop_on_empty => Cardinality::Unknown,
                 _ => sum(inputs),
             })
             .random();
-        mix(node, inputs, stop_on_empty, move |stage, _| {
-            Picker::Drawn(stage.draws(seed), weights.clone())
+        mix(node, inputs, stop_on_empty, move |stage, made, _| {
+            Ok(Picker::Drawn(stage.draws(seed), Weighting::all_from(made, stage, &weights)?))
         })
     }
 }
 
 enum Picker {
     Given(Cursor<usize>),
-    Drawn(Draws, Vec<f64>),
+    /// The weights that are still to be used, those in force last.
+    Drawn(Draws, Vec<Weighting>),
 }
 
-/// `picker` is told how many picks have been used.
+impl Picker {
+    fn may_pick(&self, key: usize) -> bool {
+        let Self::Drawn(_, weightings) = self else { return true };
+        weightings.iter().any(|weighting| weighting.weights.iter().any(|&(of, _)| of == key))
+    }
+}
+
+struct Weighting {
+    /// The position at which the next takes over.
+    until: u64,
+    /// The key of each dataset whose weight is above 0, and that weight, in the user's order.
+    weights: Vec<(usize, f64)>,
+}
+
+impl Weighting {
+    fn all_from(position: u64, stage: &StageContext, present: &[f64]) -> Result<Vec<Self>> {
+        let earlier = stage.earlier().filter_map(|(until, setting)| match setting {
+            Setting::Weights(bits) => {
+                Some((until, bits.iter().map(|&w| f64::from_bits(w)).collect()))
+            }
+            _ => None,
+        });
+        let (mut all, mut from) = (Vec::new(), position);
+        for (until, weights) in earlier.chain([(u64::MAX, present.to_vec())]) {
+            if until <= from {
+                continue;
+            }
+            if weights.len() != present.len() {
+                return Err(Error::checkpoint(
+                    "a corpus has been removed whose elements a later stage still holds: list it \
+                     with a weight of 0 for longer",
+                ));
+            }
+            let weights = keys_by_place(present).into_iter().zip(weights);
+            all.insert(0, Self { until, weights: weights.filter(|&(_, w)| w > 0.0).collect() });
+            from = until;
+        }
+        Ok(all)
+    }
+}
+
+enum Source<T> {
+    Open(Cursor<T>),
+    /// It has no weight, and stands at this position.
+    Retired(u64),
+    /// It has been picked after its end.
+    Ended,
+}
+
+/// `picker` is told how many items have been made, and how many picks used.
 fn mix<T: Send + 'static>(
     node: Node,
     inputs: Vec<Plan<T>>,
     stop_on_empty: bool,
-    picker: impl Fn(&StageContext, u64) -> Picker + Send + Sync + 'static,
+    picker: impl Fn(&StageContext, u64, u64) -> Result<Picker> + Send + Sync + 'static,
 ) -> Dataset<T> {
     Dataset::from_plan(Plan::new(node, move |stage, start| {
         let (marker, mark) = stage.marker(start);
         // One input's end says little about that of the mix.
         let stage = stage.with(|stage| stage.end_signal = None);
-        let open = |(key, input)| {
-            let start = mark.input(key as u64).from;
-            (!mark.has_finished(key as u64))
-                .then(|| Cursor::new(stage.open(key as u64, key, input, start)))
-        };
         let Progress { picks } = mark.state();
+        let picker = picker(&stage, mark.at, picks)?;
+        let open = |(key, input)| match mark.input(key as u64).from {
+            _ if mark.has_finished(key as u64) => Source::Ended,
+            start if picker.may_pick(key) => {
+                Source::Open(Cursor::new(stage.open(key as u64, key, input, start)))
+            }
+            start => {
+                // An input with no log would count as read to its end.
+                stage.log.input(key as u64);
+                Source::Retired(start)
+            }
+        };
         let mix = Mix {
             inputs: inputs.iter().enumerate().map(open).collect(),
-            picker: picker(&stage, picks),
+            picker,
             stop_on_empty,
             picks,
             picked: None,
@@ -182,8 +239,7 @@ fn mix<T: Send + 'static>(
 mark_state! { struct Progress { picks: u64 } }
 
 struct Mix<T> {
-    /// `None` once an input has been picked after its end.
-    inputs: Vec<Option<Cursor<T>>>,
+    inputs: Vec<Source<T>>,
     picker: Picker,
     stop_on_empty: bool,
     picks: u64,
@@ -198,7 +254,9 @@ struct Mix<T> {
 impl<T: Send> Run<T> for Mix<T> {
     fn poll_fill(&mut self, cx: &mut Context<'_>, out: &mut Items<T>, max: usize) -> Polled {
         for (input, is_background) in self.inputs.iter_mut().zip(self.unstarted.drain(..)) {
-            let _ = input.as_mut().filter(|_| is_background).map(|input| input.poll_ready(cx, 1));
+            if let (Source::Open(input), true) = (input, is_background) {
+                let _ = input.poll_ready(cx, 1);
+            }
         }
         if self.marker.is_due() {
             self.marker.leave(self.mark());
@@ -216,22 +274,22 @@ impl<T: Send> Run<T> for Mix<T> {
                 None => ready!(self.poll_pick(cx))?,
             };
             let item = match picked {
-                None => return Poll::Ready(Ok(Flow::End)),
+                None => return self.end(),
                 Some(Err(error)) => Some(Err(error)),
                 Some(Ok(picked)) => {
                     self.picked = Some(picked);
                     let item = match &mut self.inputs[picked] {
-                        Some(input) => ready!(input.poll_next(cx, share))?,
-                        None => None,
+                        Source::Open(input) => ready!(input.poll_next(cx, share))?,
+                        _ => None,
                     };
                     if item.is_none() {
-                        self.inputs[picked] = None;
+                        self.inputs[picked] = Source::Ended;
                     }
                     item
                 }
             };
             if item.is_none() && self.stop_on_empty {
-                return Poll::Ready(Ok(Flow::End));
+                return self.end();
             }
             (self.picks, self.picked) = (self.picks + 1, None);
             self.made += u64::from(item.is_some());
@@ -242,22 +300,44 @@ impl<T: Send> Run<T> for Mix<T> {
 }
 
 impl<T> Mix<T> {
+    fn end(&self) -> Polled {
+        if matches!(&self.picker, Picker::Drawn(_, weightings) if weightings.len() > 1) {
+            tracing::warn!(
+                "this pass over a mix had been read to its end, so its new weights and corpora \
+                 count from the next"
+            );
+        }
+        Poll::Ready(Ok(Flow::End))
+    }
+
+    /// Goes on to the next weights if they are due, and lets go of datasets that have none left.
+    fn reweigh(&mut self) {
+        let Picker::Drawn(_, weightings) = &mut self.picker else { return };
+        if weightings.pop_if(|weighting| weighting.until <= self.made).is_some() {
+            for (key, source) in self.inputs.iter_mut().enumerate() {
+                if let (Source::Open(input), false) = (&source, self.picker.may_pick(key)) {
+                    *source = Source::Retired(input.position());
+                }
+            }
+        }
+    }
+
     fn poll_pick(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Result<usize>>>> {
-        let Some(last) = self.inputs.iter().rposition(Option::is_some) else {
-            return Poll::Ready(Ok(None));
-        };
-        let count = self.inputs.len();
+        self.reweigh();
+        let (count, is_open) = (self.inputs.len(), |input: &_| matches!(input, Source::Open(_)));
         Poll::Ready(match &mut self.picker {
-            Picker::Drawn(draws, weights) => {
-                let live = (0..=last).filter(|&index| self.inputs[index].is_some());
-                let total: f64 = live.clone().map(|index| weights[index]).sum();
+            Picker::Drawn(draws, weightings) => {
+                let weights = weightings.last().map_or(&[][..], |last| &last.weights);
+                let mut live = weights.iter().filter(|(key, _)| is_open(&self.inputs[*key]));
+                let total: f64 = live.clone().map(|(_, weight)| weight).sum();
                 let mut left = draws.fraction(self.picks) * total;
-                let picked = { live }.find(|&index| {
-                    left -= weights[index];
+                let picked = live.clone().find(|(_, weight)| {
+                    left -= weight;
                     left < 0.0
                 });
-                Ok(Some(Ok(picked.unwrap_or(last))))
+                Ok(picked.or_else(|| live.next_back()).map(|(key, _)| Ok(*key)))
             }
+            Picker::Given(_) if !self.inputs.iter().any(is_open) => Ok(None),
             Picker::Given(indexes) => match ready!(indexes.poll_next(cx, 1))? {
                 Some(Ok(index)) if index >= count => Err(Error::invalid(format!(
                     "choice {} is {index}, but there are {count} datasets, counted from 0",
@@ -274,9 +354,11 @@ impl<T> Mix<T> {
 
     fn mark(&self) -> Mark {
         let count = self.inputs.len() as u64;
-        let open = (0..).zip(&self.inputs);
-        let held =
-            open.filter_map(|(key, input)| Some(InputSpan::at(key, input.as_ref()?.position())));
+        let held = (0..).zip(&self.inputs).filter_map(|(key, input)| match input {
+            Source::Open(input) => Some(InputSpan::at(key, input.position())),
+            Source::Retired(position) => Some(InputSpan::at(key, *position)),
+            Source::Ended => None,
+        });
         let inputs = held.chain([InputSpan::at(count, self.picks)]).collect();
         Mark::new(self.made, inputs, count + 1, &Progress { picks: self.picks })
     }

@@ -12,6 +12,7 @@ pub(crate) mod interleave;
 pub(crate) mod map;
 pub(crate) mod map_async;
 pub(crate) mod mix;
+pub(crate) mod origin;
 pub(crate) mod par_map;
 pub(crate) mod parallel;
 pub(crate) mod prefetch;

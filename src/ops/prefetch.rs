@@ -8,7 +8,8 @@ use std::{
 use crate::{
     Auto, Result,
     engine::{
-        Allowance, DepthTuner, Input, Node, Opened, Plan, Role, Sender, Side, StageContext, pipe,
+        Allowance, DepthTuner, Identity, Input, Node, Opened, Plan, Role, Sender, Side,
+        StageContext, pipe,
     },
 };
 
@@ -49,9 +50,13 @@ impl From<Auto> for Prefetch {
     }
 }
 
-pub(crate) fn prefetch<T: Send + 'static>(input: Plan<T>, Prefetch(depth): Prefetch) -> Plan<T> {
+pub(crate) fn prefetch<T: Send + 'static>(
+    input: Plan<T>,
+    Prefetch(depth): Prefetch,
+    identity: Identity,
+) -> Plan<T> {
     let node = Node::new("prefetch", &[&input.node]).role(Role::Prefetch).keeping_rows();
-    Plan::new(node, move |stage, start| {
+    Plan::new(node.seen_as(identity), move |stage, start| {
         let input = stage.input(&input, start);
         let start_task = |sender| stage.exec.spawn(produce(stage.clone(), input, depth, sender));
         Ok(Opened::at(start, pipe(&stage.exec, start_task)))

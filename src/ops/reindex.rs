@@ -13,24 +13,24 @@ use crate::{
     },
 };
 
-/// Random access through a stage, if `input` has it. `build` is given the input's length, may change
+/// Random access through a stage, if the input with this key has it. `build` is given the input's length, may change
 /// the context in which it is read, and returns the input's row for each of the stage's.
 pub(super) fn reindexed<T: 'static, F: Fn(u64) -> u64 + Send + Sync + 'static>(
-    input: &Plan<T>,
+    (key, input): (u64, &Plan<T>),
     build: impl Fn(&mut StageContext, u64) -> F + Send + Sync + 'static,
 ) -> Option<Arc<ReadRows<T>>> {
     let (read_rows, node) = (input.read_rows.clone()?, input.node.clone());
     Some(Arc::new(move |stage, rows| {
-        let mut stage = stage.clone();
-        let source = build(&mut stage, node.len()?);
-        stage.descend(&node);
+        let (len, mut stage) = (stage.len_of(&node)?, stage.clone());
+        let source = build(&mut stage, len);
+        stage.descend(key, &node);
         with_stack(|| read_rows(&stage, rows.through(source)))
     }))
 }
 
 /// The first `limit` items of `input`, unchanged.
 pub(super) fn prefix<T: Send + 'static>(node: Node, input: Plan<T>, limit: u64) -> Plan<T> {
-    let read_rows = reindexed(&input, |_, _| |row| row);
+    let read_rows = reindexed((0, &input), |_, _| |row| row);
     let plan = Plan::new(node, move |stage, start| {
         let mut input = stage.input(&input, start);
         Ok(Opened::at(start, move |cx: &mut Context<'_>, out: &mut Items<T>, max| {
@@ -58,7 +58,7 @@ pub(super) fn strided<T: Send + 'static>(
         let keep = move |index: u64| index.checked_sub(first).is_some_and(|n| n % step as u64 == 0);
         Select { keep, stride: step }
     };
-    let Some(read_rows) = reindexed(&input, move |stage, _| {
+    let Some(read_rows) = reindexed((0, &input), move |stage, _| {
         prepare(stage);
         move |row| first + row * step as u64
     }) else {
@@ -73,7 +73,8 @@ pub(super) fn strided<T: Send + 'static>(
                 stage.marker(start).0.leave(Mark::single(1, 0, 0, &()));
                 return Err(damage);
             }
-            let direct = (!stage.log.has_marks()).then(|| stage.open_rows(&*read_rows, start));
+            let is_logged = stage.log.has_marks() || stage.log.holds_continuation();
+            let direct = (!is_logged).then(|| stage.open_rows(&*read_rows, start));
             Ok(direct
                 .and_then(Result::ok)
                 .unwrap_or_else(|| open_machine(stage, &input, start, build)))

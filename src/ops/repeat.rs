@@ -4,7 +4,7 @@ use super::sequence::Parts;
 use crate::{
     Cardinality::{Exact, Infinite},
     Dataset,
-    engine::{Node, Plan},
+    engine::{Keys, Node, Plan, Setting},
 };
 
 /// `None` repeats for ever.
@@ -17,11 +17,20 @@ pub(crate) fn repeat<T: Send + 'static>(input: Dataset<T>, count: Option<u64>) -
         [count.map(|count| count.to_string()), (first > 0).then(|| format!("from={first}"))];
     let node = Node::new(name, &[&input.node])
         .params(params.into_iter().flatten().collect::<Vec<_>>().join(", "))
+        .keyed_by(Keys::Passes { first_epoch: first })
+        .in_step()
         .count(move |inputs| match (inputs[0], count) {
             (_, Some(0)) | (Exact(0), _) => Exact(0),
             (Exact(_), None) => Infinite,
             (each, _) => each.map(|each| each.checked_mul(count?)),
         });
-    let parts = Parts { plans: Arc::new(vec![input]), count, epochs: Some(first) };
-    Dataset::from_plan(Plan::new(node, move |stage, start| Ok(parts.clone().open(stage, start))))
+    let plans = Arc::new(vec![input]);
+    Dataset::from_plan(Plan::new(node, move |stage, start| {
+        let earlier = stage.earlier().find_map(|(_, setting)| match setting {
+            Setting::FirstEpoch(epoch) => Some(*epoch),
+            _ => None,
+        });
+        Ok(Parts { plans: plans.clone(), count, epochs: earlier.or(Some(first)) }
+            .open(stage, start))
+    }))
 }

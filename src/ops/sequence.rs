@@ -68,12 +68,6 @@ impl<T: Send + 'static> Parts<T> {
     }
 }
 
-impl<T> Clone for Parts<T> {
-    fn clone(&self) -> Self {
-        Self { plans: self.plans.clone(), ..*self }
-    }
-}
-
 struct Sequence<T> {
     parts: Parts<T>,
     stage: StageContext,

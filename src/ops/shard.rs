@@ -3,7 +3,7 @@ use std::{any::TypeId, sync::Arc};
 use super::reindex::strided;
 use crate::{
     Cardinality, Dataset, Error,
-    engine::{Node, Opened, Plan, StageContext, random},
+    engine::{Node, Opened, Plan, Reliance, StageContext, random},
     storage::File,
 };
 
@@ -48,6 +48,7 @@ impl Share {
         let Self { count, index } = self;
         let mut node = Node::new(name, &[input])
             .params(format!("{count}, {index}"))
+            .relying_on(Reliance::SharedOrder)
             .count(move |inputs| shard_len(inputs[0], count, index));
         node.detail = Some(Arc::new(ShardCount(count)));
         node.share = random::hash([node.share, index]) | 1;

@@ -25,6 +25,7 @@ impl<T: Send + 'static> Dataset<T> {
             }
             let node = Node::new("skip", &[&input.node])
                 .params(n.to_string())
+                .in_step()
                 .count(move |inputs| inputs[0].map(|count| Some(count.saturating_sub(n))));
             strided(node, input, (n, 1), |_| ())
         })

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use super::reindex::Select;
 use crate::{
     Dataset,
-    engine::{Node, StageContext, machine},
+    engine::{Node, Reliance, StageContext, machine},
 };
 
 impl<T: Send + 'static> Dataset<T> {
@@ -33,7 +33,7 @@ impl<T: Send + 'static> Dataset<T> {
     pub fn split(self, fraction: f64, seed: u64) -> (Self, Self) {
         self.sides("split", fraction, seed, |side, node, first| {
             side.then(|input| {
-                machine(node(&input.node), input, move |stage, _| {
+                machine(node(&input.node).relying_on(Reliance::Order), input, move |stage, _| {
                     fix_input(stage);
                     stage.needs_order = Some("split");
                     let draws = stage.draws(seed);

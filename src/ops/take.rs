@@ -1,5 +1,8 @@
 use super::reindex::prefix;
-use crate::{Cardinality, Dataset, engine::Node};
+use crate::{
+    Cardinality, Dataset,
+    engine::{Node, Variable},
+};
 
 impl<T: Send + 'static> Dataset<T> {
     /// The first `n` items. An error counts as one.
@@ -14,7 +17,7 @@ impl<T: Send + 'static> Dataset<T> {
         let n = n as u64;
         self.then(|input| {
             let node = Node::new("take", &[&input.node]).params(n.to_string());
-            let node = node.count(move |inputs| match inputs[0] {
+            let node = node.varying(Variable::Count(n)).count(move |inputs| match inputs[0] {
                 _ if n == 0 => Cardinality::Exact(0),
                 Cardinality::Infinite => Cardinality::Exact(n),
                 count => count.map(|count| Some(count.min(n))),

@@ -1,6 +1,6 @@
 use crate::{
     Dataset,
-    engine::{Node, each},
+    engine::{Node, Reliance, each},
 };
 
 impl<A: Send + 'static, B: Send + 'static> Dataset<(A, B)> {
@@ -24,7 +24,8 @@ impl<A: Send + 'static, B: Send + 'static> Dataset<(A, B)> {
 
     fn half<U: Send + 'static>(self, side: &str, pick: fn((A, B)) -> U) -> Dataset<U> {
         self.then(|input| {
-            each(Node::new("unzip", &[&input.node]).params(side), input, move |stage| {
+            let node = Node::new("unzip", &[&input.node]).params(side);
+            each(node.relying_on(Reliance::Order), input, move |stage| {
                 stage.needs_order = Some("unzip");
                 move |_, pair| Ok(pick(pair))
             })

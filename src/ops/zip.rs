@@ -37,7 +37,8 @@ fn zip_plans<T: Send + 'static, U: Send + 'static>(left: Plan<T>, right: Plan<U>
         (Infinite, other) | (other, Infinite) => other,
         _ => Unknown,
     });
-    let sides = reindexed(&left, |_, _| |row| row).zip(reindexed(&right, |_, _| |row| row));
+    let sides =
+        reindexed((0, &left), |_, _| |row| row).zip(reindexed((1, &right), |_, _| |row| row));
     let read_rows = sides.map(|(left, right)| -> Arc<ReadRows<(T, U)>> {
         Arc::new(move |stage, rows| {
             let left = stage.unlogged(left(stage, rows.clone())?);

@@ -189,11 +189,15 @@ impl File {
         else {
             return Ok(());
         };
+        Err(self.changed_since_checkpoint(&format!("now has {now} bytes, and had {before} bytes")))
+    }
+
+    pub(crate) fn changed_since_checkpoint(&self, how: &str) -> Error {
         let message = format!(
-            "the file had {before} bytes when the checkpoint was taken, and now has {now}: \
+            "the file {how} when the checkpoint was taken, so the saved place in it means nothing: \
              restore it, or start the epoch again"
         );
-        Err(Error::new(ErrorKind::Changed, message).with_file(self.path()))
+        Error::new(ErrorKind::Changed, message).with_file(self.path())
     }
 
     pub(super) fn changed(&self, how: &str) -> Error {

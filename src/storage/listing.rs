@@ -85,12 +85,13 @@ impl Listing {
         let listing = Arc::new(Self { source, files: SharedLoad::default() });
         let counted = listing.clone();
         // The pattern is no parameter, so that a checkpoint survives a move of the files.
-        let node = Node::new(name, &[]).reading(listing.clone()).count(move |_| {
+        let node = Node::new(name, &[]).reading(listing.clone()).count(move |read| {
             let known = match &counted.source {
                 Source::Given(files) => Some(files),
                 Source::Pattern(..) => counted.files.get(),
             };
-            known.map_or(Cardinality::Unknown, |files| Cardinality::Exact(files.len() as u64))
+            let all = known.map(|files| Cardinality::Exact(files.len() as u64));
+            read.first().copied().or(all).unwrap_or(Cardinality::Unknown)
         });
         Dataset::from_plan(Plan::indexed(node, move |_, rows| {
             let files = listing.files.get().cloned().unwrap_or_default();

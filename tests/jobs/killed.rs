@@ -9,7 +9,7 @@ use crate::{example, output, write_numbers};
 #[ignore = "needs MinIO: run under .ci/servers"]
 async fn a_job_that_is_killed_while_it_reads_a_bucket_loses_and_repeats_nothing() {
     let bucket = std::env::var("TENSORFEED_TEST_S3").expect("TENSORFEED_TEST_S3");
-    let pattern = write_numbers(&format!("{bucket}/killed"), 64_000, 400).await;
+    let pattern = write_numbers(&format!("{bucket}/killed"), 0..64_000, 400).await;
     let folder = tempfile::tempdir().unwrap();
     let job = |state: &str| {
         let mut command = Command::new(example("resume"));

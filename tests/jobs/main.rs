@@ -3,7 +3,7 @@
 mod killed;
 mod launched;
 
-use std::{path::PathBuf, process::Command};
+use std::{ops::Range, path::PathBuf, process::Command};
 
 use tensorfeed::{prelude::*, tfrecord};
 
@@ -21,9 +21,10 @@ fn output(command: &mut Command) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
-/// Writes the numbers below `count` as 16 shards, each padded to `width`, and returns their pattern.
-async fn write_numbers(folder: &str, count: i64, width: usize) -> String {
-    let records = Dataset::range(0..count).map(move |n| format!("{n:width$}"));
+/// Writes the numbers as 16 shards, each padded to `width`, and returns their pattern.
+async fn write_numbers(folder: &str, numbers: Range<i64>, width: usize) -> String {
+    let count = numbers.end - numbers.start;
+    let records = Dataset::range(numbers).map(move |n| format!("{n:width$}"));
     let writer = tfrecord::Writer::new().shard_records(count as u64 / 16);
     writer.write_shards(format!("{folder}/numbers"), records).await.unwrap();
     format!("{folder}/numbers-*")

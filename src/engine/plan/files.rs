@@ -17,6 +17,11 @@ pub(crate) trait Files: Send + Sync {
 
     /// The files in order, once they have been listed.
     fn listed(&self) -> Option<Vec<FileId>>;
+
+    /// For a source with random access, once it is loaded: a checksum of each file's index or start.
+    fn checksums(&self) -> Option<Vec<u32>> {
+        None
+    }
 }
 
 /// What identifies a file to a checkpoint (name and size) and to a cache (the version too).

@@ -3,13 +3,14 @@
 use std::{
     any::Any,
     fmt,
+    ops::Range,
     sync::{Arc, OnceLock},
 };
 
-use super::Files;
+use super::{Files, Identity, Keys, Label, Reliance, Variable};
 use crate::{
-    Error, Result,
-    engine::{Meter, Resources, Role, random},
+    Result,
+    engine::{Meter, Resources, Role},
 };
 
 /// How many elements a pass has when nothing fails.
@@ -42,12 +43,17 @@ impl Cardinality {
     }
 }
 
+/// A fold of up to this many parts runs as nested pairs, as checkpoints of format 1 have it. A longer
+/// one runs as a single stage, so that an element does not pass through one for each part.
+const MOST_NESTED: usize = 8;
+
 type Count = Arc<dyn Fn(&[Cardinality]) -> Cardinality + Send + Sync>;
 
 /// A source's files, and their number and digests, which checkpoints compute once.
 pub(crate) struct SourceFiles {
     pub(crate) files: Arc<dyn Files>,
     pub(crate) digests: OnceLock<(u64, Vec<u32>)>,
+    pub(crate) content_digests: OnceLock<Vec<u32>>,
 }
 
 /// A stage and its inputs.
@@ -57,9 +63,12 @@ pub(crate) struct Node {
     /// The parameters that decide the output. Checkpoints store them, so their form is fixed.
     pub(crate) params: String,
     pub(crate) inputs: Vec<Arc<Node>>,
+    /// How many of the last inputs are corpora of weight 0, which only a replay reads.
+    retired: usize,
     role: Role,
     advice: Option<&'static str>,
     pub(crate) source: Option<Arc<SourceFiles>>,
+    /// A source of many files is given their number, where a pass reads only the first.
     count: Option<Count>,
     /// For a stage that yields batches: a stage whose cardinality is the number of their rows.
     pub(crate) rows: Option<Arc<Node>>,
@@ -70,12 +79,22 @@ pub(crate) struct Node {
     pub(crate) is_random: bool,
     /// Whether it stands for a left fold of stages with two inputs, as which it is stored.
     pub(crate) is_fold: bool,
+    pub(crate) identity: Identity,
+    pub(crate) keys: Keys,
+    pub(crate) variable: Option<Variable>,
+    pub(crate) reliance: Option<Reliance>,
+    /// Whether it holds nothing back, and between two marks yields one item for each that it takes.
+    pub(crate) keeps_step: bool,
     /// What one operator tells another, and the engine does not read.
     pub(crate) detail: Option<Arc<dyn Any + Send + Sync>>,
 
     // The rest cover everything upstream as well.
     /// The most stages between this one and a source.
     pub(crate) depth: usize,
+    /// The number of stages in a checkpoint's outline.
+    pub(crate) numbered: usize,
+    /// Whether it goes on with a dataset that had begun.
+    pub(crate) is_continued: bool,
     pub(crate) resources: Option<Resources>,
     /// The name of a stage whose order depends on timing.
     pub(crate) unordered: Option<&'static str>,
@@ -99,11 +118,24 @@ pub(crate) struct Node {
 impl Node {
     /// A stage that yields as many items as its first input has. A source's count is unknown.
     pub(crate) fn new(name: &'static str, inputs: &[&Arc<Node>]) -> Self {
-        inputs.iter().fold(Self { name, ..Self::default() }, |node, input| node.with_input(input))
+        let alone = Self { name, numbered: 1, ..Self::default() };
+        inputs.iter().fold(alone, |node, input| node.with_input(input))
+    }
+
+    /// Adds a corpus of weight 0, after all the other inputs.
+    pub(crate) fn with_retired(self, input: &Arc<Node>) -> Self {
+        Self { retired: self.retired + 1, ..self }.holding(input)
+    }
+
+    fn holding(mut self, input: &Arc<Node>) -> Self {
+        self.depth = self.depth.max(input.depth + 1);
+        self.numbered = self.numbered.saturating_add(input.numbered + usize::from(self.is_fold));
+        self.is_continued |= input.is_continued;
+        self.inputs.push(input.clone());
+        self
     }
 
     pub(crate) fn with_input(mut self, input: &Arc<Node>) -> Self {
-        self.depth = self.depth.max(input.depth + 1);
         self.resources = self.resources.or_else(|| input.resources.clone());
         self.unordered = self.unordered.or(input.unordered);
         self.warning_if_uncounted = self.warning_if_uncounted.or(input.warning_if_uncounted);
@@ -115,8 +147,50 @@ impl Node {
         self.external |= input.external;
         self.random_stages = self.random_stages.wrapping_add(input.random_stages);
         self.share = if self.share == 0 { input.share } else { self.share };
-        self.inputs.push(input.clone());
-        self
+        self.holding(input)
+    }
+
+    pub(crate) fn live_inputs(&self) -> &[Arc<Node>] {
+        &self.inputs[..self.inputs.len() - self.retired]
+    }
+
+    /// The numbers of the stages of one input, in this stage's outline.
+    pub(crate) fn numbers_of(&self, place: usize) -> Option<Range<usize>> {
+        let (count, earlier) = (self.inputs.get(place)?.numbered, &self.inputs[..place]);
+        let pairs = if self.is_fold { place.saturating_sub(1) } else { 0 };
+        let first = earlier.iter().map(|input| input.numbered).sum::<usize>() + pairs;
+        Some(first..first + count)
+    }
+
+    /// For a fold that runs as one stage: the number of its parts.
+    pub(crate) fn flat_layout(&self) -> Option<u64> {
+        (self.is_fold && self.inputs.len() > MOST_NESTED).then_some(self.inputs.len() as u64)
+    }
+
+    pub(crate) fn seen_as(self, identity: Identity) -> Self {
+        let node = Self { identity, ..self };
+        Self { numbered: node.numbered - usize::from(!node.is_numbered()), ..node }
+    }
+
+    /// Whether a checkpoint's outline has it, and so it has a log of its own.
+    pub(crate) fn is_numbered(&self) -> bool {
+        matches!(self.identity, Identity::Own | Identity::Map)
+    }
+
+    pub(crate) fn varying(self, variable: Variable) -> Self {
+        Self { variable: Some(variable), ..self }
+    }
+
+    pub(crate) fn relying_on(self, reliance: Reliance) -> Self {
+        Self { reliance: Some(reliance), ..self }
+    }
+
+    pub(crate) fn keyed_by(self, keys: Keys) -> Self {
+        Self { keys, ..self }
+    }
+
+    pub(crate) fn in_step(self) -> Self {
+        Self { keeps_step: true, ..self }
     }
 
     pub(crate) fn params(self, params: impl Into<String>) -> Self {
@@ -190,7 +264,8 @@ impl Node {
 
     /// For a source that reads or lists `files`.
     pub(crate) fn reading(self, files: Arc<dyn Files>) -> Self {
-        let source = Some(Arc::new(SourceFiles { files, digests: OnceLock::new() }));
+        let (digests, content_digests) = Default::default();
+        let source = Some(Arc::new(SourceFiles { files, digests, content_digests }));
         Self { source, ..self }.role(Role::Reader).fallible_if(true)
     }
 
@@ -213,12 +288,6 @@ impl Node {
         })
     }
 
-    /// The length of a stage with random access, whose files are loaded.
-    pub(crate) fn len(&self) -> Result<u64> {
-        let unknown = || Error::invalid(format!("the length of `{self}` is not known"));
-        self.cardinality().exact().ok_or_else(unknown)
-    }
-
     /// The cardinality that this stage would have on inputs of these.
     pub(crate) fn count_from(&self, inputs: &[Cardinality]) -> Cardinality {
         match &self.count {
@@ -233,7 +302,7 @@ impl Node {
         let mut pending = vec![self];
         while let Some(node) = pending.pop() {
             stages.push(node);
-            pending.extend(node.inputs.iter().map(|input| &**input));
+            pending.extend(node.live_inputs().iter().map(|input| &**input));
         }
         stages.reverse();
         stages
@@ -243,7 +312,7 @@ impl Node {
     pub(crate) fn evaluate<R>(&self, value: impl Fn(&Node, Vec<R>) -> R) -> R {
         let mut values = Vec::new();
         for node in self.stages() {
-            let inputs = values.split_off(values.len() - node.inputs.len());
+            let inputs = values.split_off(values.len() - node.live_inputs().len());
             values.push(value(node, inputs));
         }
         values.remove(0)
@@ -266,40 +335,8 @@ impl Node {
         Ok(damage)
     }
 
-    /// A hash of the names and parameters of all stages. Part of the stored formats.
-    pub(crate) fn digest(&self) -> u64 {
-        self.evaluate(|node, mut inputs| {
-            let own = [node.name, &node.params].map(|text| random::hash_bytes(text.as_bytes()));
-            if node.is_fold {
-                let firsts = inputs.drain(..inputs.len() - 1);
-                let folded = firsts.reduce(|a, b| random::hash(own.into_iter().chain([a, b])));
-                inputs.splice(..0, folded);
-            }
-            random::hash(own.into_iter().chain(node.pinned).chain(inputs))
-        })
-    }
-
-    /// The label of each stage after those of its inputs. Part of the checkpoint format.
-    pub(crate) fn labels(&self) -> Vec<String> {
-        self.evaluate(|node, inputs: Vec<Vec<String>>| {
-            let mut inputs = inputs.into_iter();
-            let mut labels = inputs.next().unwrap_or_default();
-            while let Some(input) = inputs.next() {
-                labels.extend(input);
-                labels.extend((node.is_fold && inputs.len() > 0).then(|| node.name.to_owned()));
-            }
-            labels.push(node.label());
-            labels
-        })
-    }
-
-    /// The stage alone, as `shuffle(buffer=8, seed=1)`.
-    fn label(&self) -> String {
-        let pin = self.pinned.map(|epoch| format!(" -> epoch({epoch})")).unwrap_or_default();
-        match self.params.as_str() {
-            "" => format!("{}{pin}", self.name),
-            params => format!("{}({params}){pin}", self.name),
-        }
+    fn label(&self) -> Label {
+        Label { name: self.name.into(), params: self.params.clone(), pinned: self.pinned }
     }
 }
 
@@ -307,7 +344,7 @@ impl Node {
 impl fmt::Display for Node {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.evaluate(|node, inputs| match inputs.as_slice() {
-            [] => node.label(),
+            [] => node.label().to_string(),
             [input] => format!("{input} -> {}", node.label()),
             inputs => format!("[{}] -> {}", inputs.join("; "), node.label()),
         }))

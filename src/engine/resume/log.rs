@@ -12,12 +12,15 @@ use std::{
     },
 };
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-use super::{Mark, disagreement};
+use super::{
+    Change, Continuation, InputSpan, Mark, Sample, Saved,
+    align::{Alignment, stored_label},
+    disagreement,
+    saved::{Extra, Nested},
+};
 use crate::{
     Error, Result,
-    engine::{Node, lock, with_stack},
+    engine::{Node, Outline, View, lock, with_stack},
 };
 
 /// Past this many marks, the older ones are thinned out.
@@ -25,55 +28,6 @@ const MOST_MARKS: usize = 512;
 /// Past this many failed positions in one stage, the oldest are forgotten.
 const MOST_FAILURES: usize = 1 << 16;
 const ALL: Range<u64> = 0..u64::MAX;
-
-/// A stage's part of a checkpoint. Part of the checkpoint format.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Saved {
-    /// The mark to reopen at, and perhaps a later one that the replay must pass through.
-    marks: Vec<Mark>,
-    /// For a stage without marks: how far its inputs' positions are ahead of its own.
-    offset: u64,
-    /// The positions in which every failure is listed.
-    known: Range<u64>,
-    /// The gaps between failed positions.
-    failure_gaps: Vec<u64>,
-    /// Inputs below this key that are left out were read to their end, and nothing in them failed.
-    opened: u64,
-    inputs: Nested,
-    /// For an inner dataset: a hash of its stages.
-    digest: Option<u64>,
-    /// For a stage that runs in another way than in format 1: which.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    layout: Option<u64>,
-}
-
-/// The parts of a stage's inputs, by key. Whatever recurses through them makes sure of its stack.
-#[derive(Debug, Default, PartialEq, Eq)]
-struct Nested(Vec<(u64, Saved)>);
-
-impl Clone for Nested {
-    fn clone(&self) -> Self {
-        Self(with_stack(|| self.0.clone()))
-    }
-}
-
-impl Serialize for Nested {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        with_stack(|| self.0.serialize(serializer))
-    }
-}
-
-impl<'de> Deserialize<'de> for Nested {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        with_stack(|| Vec::deserialize(deserializer)).map(Self)
-    }
-}
-
-impl Saved {
-    pub(crate) fn fits_format_1(&self) -> bool {
-        self.layout.is_none() && with_stack(|| self.inputs.0.iter().all(|(_, s)| s.fits_format_1()))
-    }
-}
 
 #[derive(Debug, Default)]
 pub(crate) struct ResumeLog {
@@ -99,7 +53,13 @@ struct Entries {
     /// The number of inputs at which to look for some to forget.
     next_sweep: usize,
     digest: Option<u64>,
-    layout: Option<u64>,
+    extra: Extra,
+    /// Whether a dataset that had begun lies here or upstream, so that checkpoints hold this log
+    /// even before it is opened.
+    holds_continuation: bool,
+    /// Whether it is a continuation whose stage has not been opened.
+    is_seed: bool,
+    keeps_step: bool,
     unordered: Option<&'static str>,
     has_ended: bool,
     /// Whether something has failed here, or may have where this log did not see it.
@@ -110,27 +70,24 @@ crate::engine::drops_with_stack!(ResumeLog, entries);
 
 impl ResumeLog {
     pub(crate) fn restore(saved: &Saved) -> Arc<Self> {
-        let failures = saved.failure_gaps.iter().scan(0u64, |position, gap| {
-            *position = position.saturating_add(*gap);
-            Some(*position)
-        });
-        let inputs = saved.inputs.0.iter().map(|(key, input)| (*key, Self::restore(input)));
-        Self::of(Entries {
-            inputs: with_stack(|| inputs.collect()),
-            marks: saved.marks.first().cloned().into_iter().collect(),
-            check: saved.marks.get(1).cloned(),
-            offset: saved.offset,
-            replayed: saved.known.clone(),
-            replayed_inputs: saved.opened,
-            failures: failures.collect(),
-            failures_from: saved.known.start,
-            opened: saved.opened,
-            digest: saved.digest,
-            layout: saved.layout,
-            // A checkpoint leaves out what lies before its marks, failures included.
-            may_have_failed: true,
-            ..Entries::default()
-        })
+        Self::of(Entries::restored(saved))
+    }
+
+    /// The log of a stage that has not been opened, some of whose inputs hold a continuation.
+    pub(crate) fn unopened(inputs: Vec<Arc<Self>>, layout: Option<u64>) -> Arc<Self> {
+        let inputs: BTreeMap<_, _> =
+            (0..).zip(inputs).filter(|(_, input)| input.holds_continuation()).collect();
+        let (holds_continuation, extra) =
+            (!inputs.is_empty(), Extra { layout, ..Extra::default() });
+        Self::of(Entries { inputs, holds_continuation, extra, ..Entries::default() })
+    }
+
+    /// As `continue_from`, until the stage opens and decides for itself.
+    pub(crate) fn unused_continuation(input: Arc<Self>, position: Option<u64>) -> Arc<Self> {
+        let log = Self::of(Entries::default());
+        log.continue_from(input, position);
+        lock(&log.entries).is_seed = true;
+        log
     }
 
     fn of(entries: Entries) -> Arc<Self> {
@@ -149,7 +106,8 @@ impl ResumeLog {
     /// - the last mark up to the end, against which the replay is checked;
     /// - the failures between the two;
     /// - each input, from where the first mark reopens it to where the first mark past the end had
-    ///   read it. Without such a mark, all that has been read of it counts as used.
+    ///   read it. Without such a mark, all that has been read of it counts as used. A stage that
+    ///   keeps step needs none, since it can tell where it stood at the very end.
     fn save_span(&self, used: Range<u64>) -> Result<Saved> {
         let entries = lock(&self.entries);
         if let Some(stage) = entries.unordered {
@@ -158,16 +116,19 @@ impl ResumeLog {
         let base = entries.mark_up_to(used.start);
         let unpassed = entries.check.as_ref().filter(|check| check.at <= used.end);
         let check = unpassed.or(entries.mark_up_to(used.end)).filter(|&check| Some(check) != base);
-        let beyond = entries.marks.iter().find(|mark| mark.at >= used.end);
-        let reached = self.reached.load(Relaxed).max(entries.replayed.end);
-        let known = used.start.max(entries.failures_from)..used.end.min(reached);
-        let failures = entries.failures.range(known.start..).take_while(|&&at| at < known.end);
-        let failure_gaps =
-            failures.scan(0, |last, &next| Some(next - std::mem::replace(last, next))).collect();
+        let yielded = self.reached.load(Relaxed);
+        let end = used.end.min(yielded.max(entries.replayed.end));
+        let known = used.start.max(entries.failures_from)..end;
+        let exact = (entries.keeps_step && (used.start..=yielded).contains(&end))
+            .then(|| entries.mark_in_step(end.max(check.map_or(0, |check| check.at))))
+            .flatten();
+        let beyond = exact.as_ref().or(entries.marks.iter().find(|mark| mark.at >= used.end));
         let opened = beyond.map_or(entries.opened, |mark| mark.next_key);
         let mut inputs = Nested::default();
-        for (&key, input) in entries.inputs.range(..opened) {
+        for (&key, input) in &entries.inputs {
             let used = match base {
+                _ if key >= opened && input.holds_continuation() => 0..0,
+                _ if key >= opened => continue,
                 Some(base) if base.has_finished(key) => continue,
                 Some(base) => {
                     let end = beyond.and_then(|mark| mark.find(key)).map(|span| span.read);
@@ -180,8 +141,16 @@ impl ResumeLog {
             }
         }
         let marks = base.into_iter().chain(check).cloned().collect();
-        let Entries { offset, digest, layout, .. } = *entries;
-        Ok(Saved { marks, offset, known, failure_gaps, opened, inputs, digest, layout })
+        Ok(entries.saved(marks, known, opened, inputs))
+    }
+
+    /// All that a log holds which has been restored and not opened.
+    fn unread(&self) -> Saved {
+        let entries = lock(&self.entries);
+        let marks = entries.marks.iter().chain(&entries.check).cloned().collect();
+        let inputs = entries.inputs.iter().map(|(key, input)| (*key, input.unread()));
+        let inputs = Nested(with_stack(|| inputs.collect()));
+        entries.saved(marks, entries.replayed.clone(), entries.replayed_inputs, inputs)
     }
 
     pub(crate) fn unordered(stage: &str) -> Error {
@@ -230,14 +199,45 @@ impl ResumeLog {
         entries.inputs.entry(key).or_insert_with(new).clone()
     }
 
-    /// Makes `input` the log of a one-to-one stage's input, which is `offset` positions ahead.
-    /// Returns false, and keeps the log that is there, if a checkpoint has put one there.
-    pub(crate) fn adopt(&self, input: Arc<Self>, offset: u64) -> bool {
-        let mut entries = lock(&self.entries);
-        let vacant = entries.inputs.is_empty();
-        entries.inputs.entry(0).or_insert(input);
-        (entries.offset, entries.opened, entries.may_have_failed) = (offset, 1, true);
-        vacant
+    /// Whether neither a checkpoint nor a stage has put anything in it.
+    pub(crate) fn is_unused(&self) -> bool {
+        let entries = lock(&self.entries);
+        entries.is_seed
+            || (entries.inputs.is_empty() && !entries.may_have_failed && entries.opened == 0)
+    }
+
+    /// Makes this a level above `input`, the log of a dataset that stages were added to. `position`
+    /// is how far that had come, if it was in this pass.
+    pub(crate) fn continue_from(&self, input: Arc<Self>, position: Option<u64>) {
+        let entries = &mut *lock(&self.entries);
+        entries.extra.continuation =
+            Some(position.map_or(Continuation::OfAnotherPass, |_| Continuation::OfThisPass));
+        (entries.inputs, entries.opened) = ([(0, input)].into(), 1);
+        (entries.offset, entries.may_have_failed) = (position.unwrap_or(0), position.is_some());
+        (entries.holds_continuation, entries.is_seed) = (true, false);
+    }
+
+    /// For such a level: its kind, and how far its input's positions are ahead.
+    pub(crate) fn continuation(&self) -> Option<(Continuation, u64)> {
+        let entries = lock(&self.entries);
+        Some((entries.extra.continuation?, entries.offset))
+    }
+
+    pub(crate) fn holds_continuation(&self) -> bool {
+        lock(&self.entries).holds_continuation
+    }
+
+    pub(crate) fn changes(&self) -> Vec<Change> {
+        lock(&self.entries).extra.changes.clone()
+    }
+
+    /// What a reader has seen of its file, before a checkpoint or since.
+    pub(crate) fn samples<R>(&self, access: impl FnOnce(&mut Vec<Sample>) -> R) -> R {
+        access(&mut lock(&self.entries).extra.samples)
+    }
+
+    pub(crate) fn may_have_failed(&self) -> bool {
+        lock(&self.entries).may_have_failed
     }
 
     /// Says that the stage serves this pass without its input, in which a replay may meet failures.
@@ -245,15 +245,25 @@ impl ResumeLog {
         lock(&self.entries).may_have_failed |= input.fallible;
     }
 
-    /// Checks that an inner dataset has the stages that it had before the checkpoint.
-    pub(crate) fn verify(&self, node: &Node) -> Result<()> {
-        let digest = node.digest();
-        match lock(&self.entries).digest.replace(digest) {
-            Some(saved) if saved != digest => Err(disagreement(&format!(
-                "an inner dataset has other stages or seeds, now {node}"
-            ))),
-            _ => Ok(()),
+    /// Checks that an inner dataset has the stages that it had before the checkpoint. `is_wrapped`
+    /// says that a stage has been put after it.
+    pub(crate) fn verify(&self, node: &Node, is_wrapped: bool) -> Result<()> {
+        let outline = Outline::of(node, View::Checkpoint);
+        let (digest, saved) = (outline.digest(), lock(&self.entries).digest);
+        if let Some(saved) = saved.filter(|&saved| saved != digest) {
+            let literal = Outline::of(node, View::Literal);
+            let labels = literal.labels().iter().map(|label| stored_label(label)).collect();
+            let aligned = Alignment::new(labels, &outline, false).ok();
+            let aligned = aligned.filter(|_| literal.digest() == saved).ok_or_else(|| {
+                disagreement(&format!("an inner dataset has other stages or seeds, now {node}"))
+            })?;
+            let mut saved = self.unread();
+            let own = if is_wrapped { saved.input_mut(0) } else { Some(&mut saved) };
+            own.into_iter().for_each(|own| aligned.rewrite(own));
+            *lock(&self.entries) = Entries::restored(&saved);
         }
+        lock(&self.entries).digest = Some(digest);
+        Ok(())
     }
 
     /// Whether a checkpoint holds marks of this stage. Ask before the stage has its marker.
@@ -261,19 +271,19 @@ impl ResumeLog {
         !lock(&self.entries).marks.is_empty()
     }
 
-    /// The layout of the stage's marks: that of the checkpoint if it has any, or else `wanted`.
+    /// The layout of the stage's inputs: that of the checkpoint if it has any, or else `wanted`.
     pub(crate) fn layout(&self, wanted: Option<u64>) -> Option<u64> {
         let mut entries = lock(&self.entries);
-        if entries.marks.is_empty() {
-            entries.layout = wanted;
+        if entries.marks.is_empty() && entries.inputs.is_empty() {
+            entries.extra.layout = wanted;
         }
-        entries.layout
+        entries.extra.layout
     }
 
     /// Returns the end of the positions that were read before a checkpoint.
     pub(crate) fn open(&self, node: &Node) -> u64 {
         let mut entries = lock(&self.entries);
-        entries.unordered = node.unordered;
+        (entries.unordered, entries.keeps_step) = (node.unordered, node.keeps_step);
         entries.replayed.end
     }
 
@@ -347,6 +357,59 @@ impl ResumeLog {
 }
 
 impl Entries {
+    fn restored(saved: &Saved) -> Self {
+        let inputs = saved.inputs.0.iter().map(|(key, input)| (*key, ResumeLog::restore(input)));
+        let inputs: BTreeMap<_, _> = with_stack(|| inputs.collect());
+        Self {
+            holds_continuation: saved.extra.continuation.is_some()
+                || inputs.values().any(|input| input.holds_continuation()),
+            inputs,
+            marks: saved.marks.first().cloned().into_iter().collect(),
+            check: saved.marks.get(1).cloned(),
+            offset: saved.offset,
+            replayed: saved.known.clone(),
+            replayed_inputs: saved.opened,
+            failures: saved.failures().collect(),
+            failures_from: saved.known.start,
+            opened: saved.opened,
+            digest: saved.digest,
+            extra: saved.extra.clone(),
+            // A checkpoint leaves out what lies before its marks, failures included.
+            may_have_failed: true,
+            ..Self::default()
+        }
+    }
+
+    fn saved(&self, marks: Vec<Mark>, known: Range<u64>, opened: u64, inputs: Nested) -> Saved {
+        let failures = self.failures.range(known.start..).take_while(|&&at| at < known.end);
+        let (offset, digest, extra) = (self.offset, self.digest, self.extra.clone());
+        let known = known.clone();
+        let mut saved =
+            Saved { marks, offset, known, opened, inputs, digest, extra, ..Saved::default() };
+        saved.set_failures(failures.copied());
+        saved
+    }
+
+    /// For a stage that keeps step: a mark at exactly `position`, which it has passed.
+    fn mark_in_step(&self, position: u64) -> Option<Mark> {
+        let span = |mark: &Mark| mark.inputs.first().copied().unwrap_or_default();
+        let before = self.mark_up_to(position)?;
+        let (key, read) = match self.marks.iter().find(|mark| mark.at >= position) {
+            Some(after) if span(after).key == span(before).key => {
+                (span(after).key, span(after).read.checked_sub(after.at - position)?)
+            }
+            // Marks have been thinned out, so it is not known where one input gave way to the next.
+            Some(after)
+                if span(after).key > span(before).key + 1
+                    || span(after).read > after.at - position =>
+            {
+                return None;
+            }
+            _ => (span(before).key, span(before).read + (position - before.at)),
+        };
+        Some(Mark::new(position, vec![InputSpan::at(key, read)], key + 1, &()))
+    }
+
     fn shift(&self, position: u64) -> u64 {
         position.saturating_add(self.offset)
     }
@@ -406,7 +469,7 @@ mod tests {
         };
         assert_eq!(kept(failed), 1);
         let restored = |log: &ResumeLog| {
-            log.adopt(ResumeLog::restore(&Saved::default()), 0);
+            lock(&log.entries).inputs.insert(0, ResumeLog::restore(&Saved::default()));
             log.input(0)
         };
         assert_eq!(kept(restored), 1);

@@ -5,11 +5,11 @@ use std::sync::{
     atomic::{AtomicBool, Ordering::Relaxed},
 };
 
-use super::{Input, Opened, Plan, ReadRows};
+use super::{Input, Opened, Plan, ReadRows, continued::past_continuation};
 use crate::{
     Error, Result,
     engine::{
-        Executor, Mark, Marker, Meter, Node, ResumeLog, Rows, Run,
+        Cardinality, Changes, Executor, Mark, Marker, Meter, Node, ResumeLog, Rows, Run, Setting,
         random::{self, Draws},
     },
 };
@@ -20,6 +20,7 @@ pub(crate) struct StageContext {
     pub(crate) log: Arc<ResumeLog>,
     pub(crate) exec: Executor,
     pub(crate) epoch: u64,
+    pub(crate) changes: Changes,
     /// A hash of the index of each enclosing inner dataset; 0 outside any.
     pub(crate) scope: u64,
     /// One more than the lane's index; 0 outside any lane, and upstream of a shard.
@@ -48,7 +49,31 @@ impl StageContext {
     /// The context of a pipeline's last stage, in epoch 0.
     pub(crate) fn root(node: Arc<Node>, log: Arc<ResumeLog>, exec: Executor) -> Self {
         let (epoch, scope, lane, needs_order, end_signal, unsharded, distance) = Default::default();
-        Self { node, log, exec, epoch, scope, lane, needs_order, end_signal, unsharded, distance }
+        let mut changes = Changes::default();
+        changes.add_older(log.changes());
+        Self {
+            node,
+            log,
+            exec,
+            epoch,
+            changes,
+            scope,
+            lane,
+            needs_order,
+            end_signal,
+            unsharded,
+            distance,
+        }
+    }
+
+    pub(super) fn set_log(&mut self, log: Arc<ResumeLog>) {
+        self.changes.add_older(log.changes());
+        self.log = log;
+    }
+
+    /// Draws as a dataset does that is read on its own.
+    pub(super) fn leave_scope(&mut self) {
+        (self.scope, self.lane) = (0, 0);
     }
 
     /// A copy with changes, for opening an input.
@@ -59,7 +84,8 @@ impl StageContext {
     }
 
     /// Makes this the context of an input that has no log or meter of its own, as in random access.
-    pub(crate) fn descend(&mut self, input: &Arc<Node>) {
+    pub(crate) fn descend(&mut self, key: u64, input: &Arc<Node>) {
+        self.changes = self.changes.of_input(&self.node, key);
         if self.node.is_random && self.node.share == 0 && self.lane == 0 {
             self.unsharded = Some(self.node.name);
         }
@@ -67,7 +93,7 @@ impl StageContext {
     }
 
     /// Opens the stage's only input.
-    pub(crate) fn input<T>(&self, plan: &Plan<T>, start: u64) -> Input<T> {
+    pub(crate) fn input<T: Send + 'static>(&self, plan: &Plan<T>, start: u64) -> Input<T> {
         self.open(0, 0, plan, start)
     }
 
@@ -75,19 +101,64 @@ impl StageContext {
     ///
     /// `key` names it in marks: each is opened once, and higher keys are opened later. Inputs
     /// with the same `slot` add up in the stats.
-    pub(crate) fn open<T>(&self, key: u64, slot: usize, plan: &Plan<T>, start: u64) -> Input<T> {
+    pub(crate) fn open<T: Send + 'static>(
+        &self,
+        key: u64,
+        slot: usize,
+        plan: &Plan<T>,
+        start: u64,
+    ) -> Input<T> {
         let input = self.with(|stage| {
-            stage.descend(&plan.node);
-            stage.log = self.log.input(key);
+            stage.descend(key, &plan.node);
+            if self.node.is_numbered() {
+                stage.set_log(self.log.input(key));
+            }
             stage.exec.meter =
                 self.exec.meter.input(slot, plan.node.name, || plan.node.new_meter());
         });
-        Input::open(&input, || (plan.open)(&input, start), start)
+        input.enter(plan, start)
+    }
+
+    /// Opens the stage whose own context this is.
+    pub(super) fn enter<T: Send + 'static>(&self, plan: &Plan<T>, start: u64) -> Input<T> {
+        if self.node.is_numbered() && self.log.continuation().is_some() {
+            return past_continuation(self, start, |stage, start| stage.enter(plan, start));
+        }
+        Input::open(self, || (plan.open)(self, start), start)
+    }
+
+    /// The length in this pass of a stage with random access, whose files are loaded.
+    pub(crate) fn len_of(&self, node: &Node) -> Result<u64> {
+        let unknown = || Error::invalid(format!("the length of `{node}` is not known"));
+        self.count(node, &Node::count_from).exact().ok_or_else(unknown)
+    }
+
+    /// As `Node::count_with`, for this pass. `node` reads no files but this stage's.
+    pub(crate) fn count(
+        &self,
+        node: &Node,
+        count: &dyn Fn(&Node, &[Cardinality]) -> Cardinality,
+    ) -> Cardinality {
+        self.changes.count(&self.node, node, count)
+    }
+
+    /// The settings that this stage has before its present one, each with the position of its end.
+    pub(crate) fn earlier(&self) -> impl Iterator<Item = (u64, &Setting)> {
+        self.changes.earlier(&self.node)
+    }
+
+    /// The number of random stages and the share, as they were when this pass began.
+    pub(crate) fn draw_key(&self) -> (u64, u64) {
+        let earlier = self.earlier().find_map(|(_, setting)| match *setting {
+            Setting::DrawKey { random_stages, share } => Some((random_stages, share)),
+            _ => None,
+        });
+        earlier.unwrap_or((self.node.random_stages, self.node.share))
     }
 
     /// Opens this stage by random access, at the row `start`.
     pub(crate) fn open_rows<T>(&self, read_rows: &ReadRows<T>, start: u64) -> Result<Opened<T>> {
-        let rows = Rows::new(start..self.node.len()?);
+        let rows = Rows::new(start..self.len_of(&self.node)?);
         Ok(Opened::Running(start, read_rows(self, rows)?))
     }
 
@@ -106,8 +177,8 @@ impl StageContext {
     /// The stage's draws in this pass.
     pub(crate) fn draws(&self, seed: u64) -> Draws {
         let kind = random::hash_bytes(self.node.name.as_bytes());
-        let path = [self.epoch, self.scope, self.node.share, self.lane];
-        Draws(random::hash([seed, kind, self.node.random_stages].into_iter().chain(path)))
+        let (random_stages, share) = self.draw_key();
+        Draws(random::hash([seed, kind, random_stages, self.epoch, self.scope, share, self.lane]))
     }
 
     /// Warns if `inner`, which this stage reads but the plan cannot see, is one rank's share.

@@ -32,6 +32,8 @@ pub(crate) struct Input<T> {
     start: u64,
     /// Positions below this were read before a checkpoint, and must fail as they did then.
     replay_end: u64,
+    /// A replay repeats failures, also where the stage that had them has been replaced.
+    may_fail: bool,
     node: Arc<Node>,
     distance: usize,
     log: Arc<ResumeLog>,
@@ -48,15 +50,18 @@ impl<T> Input<T> {
         open: impl FnOnce() -> Result<Opened<T>>,
         start: u64,
     ) -> Self {
+        // A stage that checkpoints do not see leaves the log to its input.
+        let log = if stage.node.is_numbered() { stage.log.clone() } else { Arc::default() };
         let mut input = Self {
             stage: None,
             failure: None,
             position: 0,
             start,
-            replay_end: stage.log.open(&stage.node),
+            replay_end: log.open(&stage.node),
+            may_fail: stage.node.fallible || stage.log.may_have_failed(),
             node: stage.node.clone(),
             distance: stage.distance,
-            log: stage.log.clone(),
+            log,
             meter: stage.exec.meter.clone(),
             clock: Clock::default(),
         };
@@ -114,10 +119,7 @@ impl<T> Input<T> {
             };
             let name = self.meter.name;
             debug_assert!(out.len() - base <= wanted, "{name} overfilled");
-            debug_assert!(
-                self.node.fallible || out[base..].iter().all(Result::is_ok),
-                "{name} failed"
-            );
+            debug_assert!(self.may_fail || out[base..].iter().all(Result::is_ok), "{name} failed");
 
             if surplus == 0
                 && (self.position < self.replay_end
@@ -177,10 +179,13 @@ impl<T> Input<T> {
         match polled {
             _ if self.stage.is_none() => {}
             Poll::Ready(Err(error)) => self.fail(error),
-            _ if self.position < self.start => self.fail(disagreement(&format!(
-                "this stage ended after {} elements, and had given {}",
-                self.position, self.start
-            ))),
+            // Beyond the replay, a start may have been skipped to, and need not exist.
+            _ if self.position < self.start.min(self.replay_end) => {
+                self.fail(disagreement(&format!(
+                    "this stage ended after {} elements, and had given {}",
+                    self.position, self.start
+                )))
+            }
             _ => {
                 self.stage = None;
                 self.log.end();
@@ -201,8 +206,8 @@ impl<T> Input<T> {
         if error.is_claimed() {
             return error;
         }
-        if !self.node.shows_errors && error.kind().is_skippable() {
-            // A replay repeats a failure that had been skipped upstream.
+        if self.node.fallible && !self.node.shows_errors && error.kind().is_skippable() {
+            tracing::warn!("skipping an element again that failed before the checkpoint");
             return replay::hide(error);
         }
         self.meter.counts.errors.add(1);

@@ -85,6 +85,7 @@ pub(crate) fn open_machine<T: Send + 'static, M: Machine<T>>(
         machine: build(&mut stage, &mark),
         input: stage.input(input, mark.input(0).from),
         marker,
+        keeps_step: stage.node.keeps_step,
         refeed_to: mark.input(0).read,
         made: mark.at,
         taken: Vec::new(),
@@ -98,6 +99,7 @@ struct Driver<T, M: Machine<T>> {
     machine: M,
     input: Input<T>,
     marker: Marker,
+    keeps_step: bool,
     refeed_to: u64,
     /// The number of outputs so far, `surplus` included.
     made: u64,
@@ -174,7 +176,8 @@ impl<T, M: Machine<T>> Driver<T, M> {
         let agrees = |mark: &Mark| (read >= mark.input(0).read).then_some(mark.at == self.made);
         (self.marker.check("the same inputs gave another number of elements", agrees))
             .inspect_err(|_| out.truncate(base))?;
-        if (if M::MARKS_ALWAYS { out.len() > base } else { self.marker.is_due() })
+        let is_due = if M::MARKS_ALWAYS { out.len() > base } else { self.marker.is_due() };
+        if (is_due || (self.keeps_step && out.len() - base != count))
             && let Some(Restart { from, state }) = self.machine.restart(read)
         {
             self.marker.leave(Mark::single(self.made, from, read, &state));

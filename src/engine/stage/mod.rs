@@ -11,7 +11,7 @@ mod root;
 
 pub(crate) use self::{
     context::{EndSignal, StageContext},
-    continued::{Begun, continued},
+    continued::{Begun, continued, seed_log},
     cursor::Cursor,
     each::each,
     input::Input,

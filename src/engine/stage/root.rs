@@ -30,11 +30,11 @@ pub(crate) struct Root<T> {
     trimming: Pace,
 }
 
-impl<T> Root<T> {
+impl<T: Send + 'static> Root<T> {
     pub(crate) fn open(stage: &StageContext, plan: &Plan<T>, start: u64) -> Self {
         let is_plain = !plan.node.background && !plan.node.external;
         Self {
-            input: Input::open(stage, || (plan.open)(stage, start), start),
+            input: stage.enter(plan, start),
             log: stage.log.clone(),
             ahead: Vec::new(),
             step: 1,

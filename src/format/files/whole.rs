@@ -7,6 +7,7 @@ use crate::{
     Cardinality, Dataset, Error, Result,
     engine::{Node, Opened, Plan, Sender, read_ahead, task},
     format::reader::{ByteWindow, Compression, Decoder, HEAD, Sink, decode_bytes},
+    ops::origin::traced_to,
     storage::File,
 };
 
@@ -20,7 +21,7 @@ impl Whole {
     pub(super) fn dataset(self, file: File) -> Dataset<Bytes> {
         let node = Node::new("file", &[]).params(format!("raw={}", self.raw));
         let node = node.reading(file.as_files()).count(|_| Cardinality::Exact(1));
-        Dataset::from_plan(Plan::new(node, move |stage, start| {
+        Dataset::from_plan(Plan::new(traced_to(node, &file, 1), move |stage, start| {
             let (exec, stage, file) = (&stage.exec, stage.clone(), file.clone());
             let size = file.size().filter(|_| start == 0).unwrap_or(0).min(self.limit as u64);
             let produce = |mut sender: Sender<Bytes>| {

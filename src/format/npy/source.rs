@@ -39,6 +39,8 @@ struct Head<R> {
     layout: Layout,
     compression: Compression,
     size: u64,
+    /// Of the file's start, which has the header and the first rows.
+    checksum: u32,
     row: PhantomData<fn() -> R>,
 }
 
@@ -54,7 +56,8 @@ impl<R: Row> Source<R> {
             reader::read("npy", String::new(), file.clone(), make).try_next().await?
         };
         let layout = layout.ok_or_else(|| Error::damaged("the file has no header"))?;
-        Ok(Arc::new(Head { file, layout, compression, size, row: PhantomData }))
+        let checksum = crc_fast::crc32_iscsi(&bytes);
+        Ok(Arc::new(Head { file, layout, compression, size, checksum, row: PhantomData }))
     }
 
     fn store(&self) -> Result<Arc<Head<R>>> {
@@ -84,6 +87,10 @@ impl<R: Row> Files for Source<R> {
 
     fn listed(&self) -> Option<Vec<FileId>> {
         self.file.listed()
+    }
+
+    fn checksums(&self) -> Option<Vec<u32>> {
+        self.head.get().map(|head| vec![head.checksum])
     }
 }
 

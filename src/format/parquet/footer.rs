@@ -26,6 +26,7 @@ pub(super) struct Footer {
     pub(super) groups: Vec<RowGroup>,
     /// Where the pages end.
     pages_end: u64,
+    pub(super) checksum: u32,
 }
 
 pub(super) struct RowGroup {
@@ -147,7 +148,8 @@ impl Footer {
         if total != stated && stated != 0 {
             return Err(misfit());
         }
-        Ok(Self { schema: metadata.file_metadata().schema_descr_ptr(), groups, pages_end })
+        let schema = metadata.file_metadata().schema_descr_ptr();
+        Ok(Self { schema, groups, pages_end, checksum: crc_fast::crc32_iscsi(bytes) })
     }
 
     /// The row groups that hold some of `rows`.

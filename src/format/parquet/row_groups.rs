@@ -9,7 +9,7 @@ use std::{
 use super::{DEFAULT_LIMIT, footer::Footer, scan::Segment};
 use crate::{
     Cardinality, Dataset, DatasetExt, Error, Interleave,
-    engine::{Items, Machine, Node, Plan, Restart, Words, lock, machine, mark_state},
+    engine::{Items, Machine, Node, Plan, Restart, StageContext, Words, lock, machine, mark_state},
     format::reader::{Catalog, Contents},
     ops::shard::{Share, make_common},
     source::chosen,
@@ -95,8 +95,8 @@ impl RowGroups {
         read: impl Fn(Segment) -> Dataset<T> + Send + Sync + 'static,
     ) -> (Dataset<T>, Arc<Node>) {
         let Self { catalog, seed, share, turns } = self;
-        let mut rows = Arc::new(catalog.node("rows", |all| all.rows));
-        let node = catalog.node("parquet::row_groups", |all| all.segments.len() as u64);
+        let mut rows = Arc::new(catalog.node("rows", |all, files| all.before(files).1));
+        let node = catalog.node("parquet::row_groups", |all, files| all.before(files).0);
         let source = catalog.clone();
         let mut groups = Dataset::from_plan(Plan::indexed(node, move |stage, places| {
             stage.check_hidden_share(&source.files.plan.node);
@@ -108,12 +108,14 @@ impl RowGroups {
             groups = groups.global_shuffle(seed);
         }
         if let Some(share) = share {
+            let all_rows = rows.clone();
             rows = Arc::new(share.node("shard_rows", &rows));
             groups = groups.then(|all| {
                 let node = share.node("shard_rows", &all.node).count(|_| Cardinality::Unknown);
                 machine(node, all, move |stage, mark| {
                     make_common(stage);
-                    Sharer { catalog: catalog.clone(), share, progress: mark.state() }
+                    let (stage, rows) = (stage.clone(), all_rows.clone());
+                    Sharer { stage, rows, total: None, share, progress: mark.state() }
                 })
             });
         }
@@ -147,6 +149,14 @@ fn refuse(error: Error, file: &File) -> Error {
 struct Groups {
     segments: Vec<Segment>,
     rows: u64,
+    /// For each file, the number of groups and of rows before it.
+    starts: Vec<(u64, u64)>,
+}
+
+impl Groups {
+    fn before(&self, file: usize) -> (u64, u64) {
+        self.starts.get(file).copied().unwrap_or((self.segments.len() as u64, self.rows))
+    }
 }
 
 impl Contents for Groups {
@@ -155,6 +165,7 @@ impl Contents for Groups {
     fn from_parts(parts: Vec<Self::Part>) -> Self {
         let mut all = Self::default();
         for (file, footer) in parts {
+            all.starts.push(all.before(usize::MAX));
             for rows in footer.groups.iter().map(|group| group.rows.clone()) {
                 all.rows = all.rows.saturating_add(rows.end - rows.start);
                 all.segments.push(Segment {
@@ -167,8 +178,8 @@ impl Contents for Groups {
         all
     }
 
-    fn file_size((file, _): &Self::Part) -> u64 {
-        file.size().unwrap_or(0)
+    fn identify((file, footer): &Self::Part) -> (u64, u32) {
+        (file.size().unwrap_or(0), footer.checksum)
     }
 }
 
@@ -176,7 +187,10 @@ mark_state! { struct Progress { rows_before: u64 } }
 
 /// Keeps a run of the rows. The first shares have one more than the others, as with `shard`.
 struct Sharer {
-    catalog: Arc<Catalog<Groups>>,
+    stage: StageContext,
+    /// What counts the rows of all shares, and its count once the footers are loaded.
+    rows: Arc<Node>,
+    total: Option<u64>,
     share: Share,
     progress: Progress,
 }
@@ -185,8 +199,8 @@ impl Machine<Segment> for Sharer {
     type Out = Segment;
 
     fn accept(&mut self, _index: u64, group: Segment, out: &mut Items<Segment>) {
-        let (total, Share { count, index }) =
-            (self.catalog.get().map_or(0, |all| all.rows), self.share);
+        let total = *self.total.get_or_insert_with(|| self.stage.len_of(&self.rows).unwrap_or(0));
+        let Share { count, index } = self.share;
         let (before, Range { start, end }) = (self.progress.rows_before, group.rows);
         let [from, to] = [index, index + 1].map(|index| {
             let bound = total / count * index + index.min(total % count);

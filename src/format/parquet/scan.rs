@@ -13,6 +13,8 @@ use crate::{
     engine::{
         Mark, Marker, Node, Opened, Plan, Sender, StageContext, mark_state, read_ahead, task,
     },
+    format::reader::Sampler,
+    ops::origin::traced_to,
     storage::File,
 };
 
@@ -45,6 +47,7 @@ pub(super) fn dataset<T: Send + 'static>(
     recipe: Recipe<T>,
 ) -> Dataset<T> {
     let node = Node::new(name, &[]).params(params).reading(recipe.segment.file.as_files());
+    let node = traced_to(node, &recipe.segment.file, recipe.shape.table_rows.unwrap_or(1) as u64);
     let recipe = Arc::new(recipe);
     Dataset::from_plan(Plan::new(node, move |stage, start| {
         let (marker, mark) = stage.marker(start);
@@ -98,6 +101,8 @@ impl<T: Send + 'static> Scan<T> {
         let Recipe { segment: Segment { file, footer, .. }, choice, limit, .. } = &*recipe;
         file.load_size().await?;
         file.check_saved_size(saved.file_size)?;
+        let sampler = Sampler::new(&self.stage, file);
+        sampler.verify(saved.file_size).await?;
         let footer = match footer {
             Some(footer) => footer.clone(),
             None => Arc::new(Footer::load(file, *limit).await?),
@@ -120,6 +125,7 @@ impl<T: Send + 'static> Scan<T> {
                 None if file.is_local() => file.read_ranges_local(&ranges(&chunks))?,
                 None => fetch(&chunks).await??,
             };
+            chunks.iter().zip(&fetched).for_each(|(at, bytes)| sampler.note(at.bytes.start, bytes));
             // A local read waits until it is needed, be it of the next file, which saves memory.
             match groups.get(place + 1).map(locate) {
                 None if !file.is_local() => self.stage.near_end(),

@@ -10,7 +10,7 @@ use super::{
     projection::{Places, no_column},
     value::{Cell, Misfit, Value, each_cell},
 };
-use crate::{Error, Result, tensor::Ragged};
+use crate::{Error, Origin, Result, tensor::Ragged};
 
 /// How many rows of a matrix are filled at a time.
 const TILE_ROWS: usize = 512;
@@ -51,6 +51,17 @@ impl Table {
     /// The columns' names, in the order in which they were chosen, or else in the file's.
     pub fn names(&self) -> impl ExactSizeIterator<Item = &str> {
         self.batch.schema_ref().fields().iter().map(|field| field.name().as_str())
+    }
+
+    /// The file of a row, and its number there. It stays with the row when tables are regrouped.
+    ///
+    /// # Panics
+    /// If `row` is not below [`len`](Self::len).
+    #[track_caller]
+    pub fn origin(&self, row: usize) -> Origin {
+        assert!(row < self.len(), "there is no row {row} in a table of {}", self.len());
+        let (file, record) = self.origins.of(row);
+        Origin::new(file.clone(), record)
     }
 
     /// A column of single values: numbers, booleans, text or bytes.

@@ -21,16 +21,18 @@ pub(crate) trait Contents: Send + Sync + 'static {
     /// `parts` are in the order of the files.
     fn from_parts(parts: Vec<Self::Part>) -> Self;
 
-    fn file_size(part: &Self::Part) -> u64;
+    /// The size of the file, and a checksum of what was loaded.
+    fn identify(part: &Self::Part) -> (u64, u32);
 }
 
+type Loaded<C> = (Arc<C>, Arc<[(FileId, u32)]>);
 type LoadPart<C> = dyn Fn(File) -> BoxFuture<'static, Result<<C as Contents>::Part>> + Send + Sync;
 
 /// It is loaded once, for all clones and epochs.
 pub(crate) struct Catalog<C: Contents> {
     pub(crate) files: Dataset<File>,
     load_part: Arc<LoadPart<C>>,
-    loaded: SharedLoad<(Arc<C>, Arc<[FileId]>)>,
+    loaded: SharedLoad<Loaded<C>>,
 }
 
 impl<C: Contents> Catalog<C> {
@@ -47,21 +49,20 @@ impl<C: Contents> Catalog<C> {
         self.loaded.get().map(|(contents, _)| contents)
     }
 
-    /// A source that reads these files, and has `len` elements.
-    pub(crate) fn node(self: &Arc<Self>, name: &'static str, len: fn(&C) -> u64) -> Node {
+    /// A source that reads these files, and has `len` elements in so many of the first.
+    pub(crate) fn node(self: &Arc<Self>, name: &'static str, len: fn(&C, usize) -> u64) -> Node {
         let catalog = self.clone();
-        let mut node = Node::new(name, &[]).reading(self.clone()).count(move |_| {
-            catalog.get().map_or(Cardinality::Unknown, |all| Cardinality::Exact(len(all)))
+        let mut node = Node::new(name, &[]).reading(self.clone()).count(move |read| {
+            let files =
+                read.first().and_then(|read| read.exact()).map_or(usize::MAX, |n| n as usize);
+            catalog.get().map_or(Cardinality::Unknown, |all| Cardinality::Exact(len(all, files)))
         });
         node.resources = self.files.plan.node.resources.clone();
         node
     }
 }
 
-async fn load<C: Contents>(
-    files: Dataset<File>,
-    load_part: Arc<LoadPart<C>>,
-) -> Result<(Arc<C>, Arc<[FileId]>)> {
+async fn load<C: Contents>(files: Dataset<File>, load_part: Arc<LoadPart<C>>) -> Result<Loaded<C>> {
     let node = files.plan.node.clone();
     node.load().await?.ok();
     if node.cardinality() == Cardinality::Infinite || node.unordered.is_some() {
@@ -81,10 +82,10 @@ async fn load<C: Contents>(
     // A checkpoint knows these files as it would know any list of them, but always with sizes.
     let listing = Dataset::from_files(files).plan.node;
     listing.load().await??;
-    let mut ids =
-        listing.source.as_ref().and_then(|source| source.files.listed()).unwrap_or_default();
-    ids.iter_mut().zip(&parts).for_each(|(id, part)| id.size = C::file_size(part));
-    Ok((Arc::new(C::from_parts(parts)), ids.into()))
+    let ids = listing.source.as_ref().and_then(|source| source.files.listed()).unwrap_or_default();
+    let ids = ids.into_iter().zip(parts.iter().map(C::identify));
+    let ids = ids.map(|(id, (size, checksum))| (FileId { size, ..id }, checksum)).collect();
+    Ok((Arc::new(C::from_parts(parts)), ids))
 }
 
 impl<C: Contents> Files for Catalog<C> {
@@ -94,6 +95,10 @@ impl<C: Contents> Files for Catalog<C> {
     }
 
     fn listed(&self) -> Option<Vec<FileId>> {
-        self.loaded.get().map(|(_, ids)| ids.to_vec())
+        self.loaded.get().map(|(_, ids)| ids.iter().map(|(id, _)| id.clone()).collect())
+    }
+
+    fn checksums(&self) -> Option<Vec<u32>> {
+        self.loaded.get().map(|(_, ids)| ids.iter().map(|(_, checksum)| *checksum).collect())
     }
 }

@@ -14,6 +14,7 @@ pub(crate) mod harness;
 mod inflater;
 mod pump;
 mod ranged;
+mod samples;
 mod stream;
 #[cfg(test)]
 mod tests;
@@ -28,5 +29,6 @@ pub(crate) use self::{
     decoder::{ByteWindow, Decoder, Sink},
     pump::decode_bytes,
     ranged::{RowStore, Span, read_rows},
+    samples::Sampler,
     stream::{plan, read},
 };

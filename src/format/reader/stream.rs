@@ -1,12 +1,13 @@
 //! Makes a dataset of a decoder and a file.
 
 use super::{
-    Decoder,
+    Decoder, Sampler,
     pump::{Pump, Restart, Step, Then},
 };
 use crate::{
     Dataset, Result,
     engine::{Mark, Marker, Node, Opened, Plan, Sender, disagreement, mark_state, read_ahead},
+    ops::origin::traced_to,
     storage::{Blocks, File},
 };
 
@@ -27,7 +28,7 @@ pub(crate) fn plan<D: Decoder>(
     file: File,
     make: impl Fn() -> D + Send + Sync + 'static,
 ) -> Plan<D::Item> {
-    Plan::new(node, move |stage, start| {
+    Plan::new(traced_to(node, &file, 1), move |stage, start| {
         let ((marker, mark), exec) = (stage.marker(start), &stage.exec);
         let Progress { file_size: saved_size, offset, decoder: state } = mark.state();
         let restart =
@@ -35,9 +36,10 @@ pub(crate) fn plan<D: Decoder>(
         let pump = Pump::new(make(), file.path().into());
         let blocks =
             exec.enter(|| Blocks::open(stage, &file, if pump.needs_header() { 0 } else { offset }));
-        let file = file.clone();
-        let produce =
-            |sender| Producer { file, pump, blocks, saved_size, sender, marker }.run(restart);
+        let (file, sampler) = (file.clone(), Sampler::new(stage, &file));
+        let produce = |sender| {
+            Producer { file, pump, blocks, sampler, saved_size, sender, marker }.run(restart)
+        };
         Ok(Opened::at(mark.at, read_ahead(exec, produce)))
     })
 }
@@ -54,6 +56,7 @@ struct Producer<D: Decoder> {
     file: File,
     pump: Pump<D>,
     blocks: Blocks,
+    sampler: Sampler,
     saved_size: Option<u64>,
     sender: Sender<D::Item>,
     marker: Marker,
@@ -61,6 +64,7 @@ struct Producer<D: Decoder> {
 
 impl<D: Decoder> Producer<D> {
     async fn run(mut self, restart: Option<Restart>) -> Result<()> {
+        self.sampler.verify(self.saved_size).await?;
         // A file that can only be read from its start still leaves this mark, for its size.
         let mut first = Some(Restart { record: 0, offset: 0, state: Vec::new() });
         if let Some(restart) = restart {
@@ -112,6 +116,7 @@ impl<D: Decoder> Producer<D> {
         self.sender.hold(wanted as usize);
         let block = self.blocks.read(wanted as usize).await?;
         self.file.check_saved_size(self.saved_size.take())?;
+        self.sampler.note(self.blocks.offset() - block.len() as u64, &block);
         self.pump.feed((!block.is_empty()).then_some(block));
         Ok(())
     }

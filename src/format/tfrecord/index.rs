@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     Error, ErrorKind, Result,
-    engine::task,
+    engine::{random, task},
     format::reader::{self, Compression, HEAD},
     storage::{File, Upload},
 };
@@ -50,6 +50,11 @@ impl Index {
     /// The `frame::tag` that the record had when it was indexed.
     pub(super) fn tag(&self, record: usize) -> u16 {
         (self.0[record] >> END_BITS) as u16
+    }
+
+    pub(super) fn checksum(&self) -> u32 {
+        // An odd step samples a long index, whose offsets each depend on all records before.
+        random::hash(self.0.iter().copied().step_by((self.len() / 4096) | 1)) as u32
     }
 
     pub(super) fn to_bytes(&self) -> Vec<u8> {

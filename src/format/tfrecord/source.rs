@@ -10,6 +10,7 @@ use crate::{
     Dataset, Error, Result,
     engine::{Plan, task},
     format::reader::{Catalog, Contents, RowStore, Span, read_rows},
+    ops::origin::{Origin, traced},
     storage::File,
 };
 
@@ -18,7 +19,13 @@ pub(super) fn dataset(files: Dataset<File>, limit: usize) -> Dataset<Bytes> {
         let index = Index::load(&file).await?;
         task::offload(move || check_limit(&file, &index, limit).map(|()| (file, index))).await?
     });
-    let node = catalog.node("tfrecord_indexed", |records| records.len);
+    let len = |all: &Records, files| all.parts.get(files).map_or(all.len, |part: &Part| part.first);
+    let (node, located) = (catalog.node("tfrecord_indexed", len), catalog.clone());
+    let node = traced(node, move |row| {
+        let records = located.get()?;
+        let (part, record) = records.find(row);
+        Some(Origin::new(records.parts[part].file.path().into(), record as u64))
+    });
     Dataset::from_plan(Plan::indexed(node, move |stage, rows| {
         stage.check_hidden_share(&catalog.files.plan.node);
         Ok(read_rows(stage, catalog.get().cloned().unwrap_or_default(), rows))
@@ -51,8 +58,8 @@ impl Contents for Records {
         all
     }
 
-    fn file_size((_, index): &Self::Part) -> u64 {
-        index.file_size()
+    fn identify((_, index): &Self::Part) -> (u64, u32) {
+        (index.file_size(), index.checksum())
     }
 }
 

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     Dataset, Padding,
-    engine::Node,
+    engine::{Node, Variable},
     tensor::{BatchOf, Field},
 };
 
@@ -45,7 +45,13 @@ pub(crate) fn batch<T: Send + 'static, B: BatchOf<T>>(
         }
         let groups = grouped("gather", input, &batch, Ok);
         let node = Node::new(name, &[&groups.node]).params(batch.describe());
-        offload(node, groups, Reach::Next, |items| weigh::<T, B>(items, None), join)
+        offload(
+            node.varying(Variable::NamedBatchSize),
+            groups,
+            Reach::Next,
+            |items| weigh::<T, B>(items, None),
+            join,
+        )
     })
 }
 
@@ -58,7 +64,9 @@ pub(crate) fn padded_batch<T: Send + 'static, B: BatchOf<T>>(
     dataset.then(|input| {
         let groups = grouped("gather", input, &batch, Ok);
         offload(
-            Node::new("padded_batch", &[&groups.node]).params(params),
+            Node::new("padded_batch", &[&groups.node])
+                .params(params)
+                .varying(Variable::NamedBatchSize),
             groups,
             Reach::Next,
             move |items| weigh::<T, B>(items, Some(&weighed)),

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use super::{
     batch::weigh,
-    group::{Group, STEP},
+    group::STEP,
     offload::{Reach, offload},
+    resized::{Held, Sizes},
 };
 use crate::{
     Dataset, Error, Padding, Result,
-    engine::{Flow, Items, Machine, Node, Restart, Words, machine},
+    engine::{Flow, Items, Machine, Node, Restart, Variable, Words, machine},
     tensor::{BatchOf, Field},
 };
 
@@ -104,16 +105,18 @@ pub(crate) fn bucket_by_sequence_length<T: Send + 'static, B: BatchOf<T>>(
     let (buckets, length) = (Arc::new(buckets), Arc::new(length));
     dataset.then(|input| {
         let node = Node::new("gather", &[&input.node]).params(buckets.describe());
-        let groups = machine(node.uncounted(), input, move |_, mark| {
-            let mut starts: Vec<u64> = mark.state();
-            starts.resize(buckets.batch_sizes.len(), 0);
-            Sorter {
-                groups: buckets.batch_sizes.iter().map(|&size| Group::new(size)).collect(),
-                starts,
-                buckets: buckets.clone(),
-                length: length.clone(),
-            }
-        });
+        let groups =
+            machine(node.varying(Variable::BatchSizes).uncounted(), input, move |stage, mark| {
+                let mut starts: Vec<u64> = mark.state();
+                starts.resize(buckets.batch_sizes.len(), 0);
+                Sorter {
+                    groups: starts.iter().map(|_| Held::default()).collect(),
+                    sizes: Sizes::new(stage, mark, &buckets.batch_sizes),
+                    starts,
+                    buckets: buckets.clone(),
+                    length: length.clone(),
+                }
+            });
         let weighed = paddings.clone();
         offload(
             Node::new("bucket_by_sequence_length", &[&groups.node]).params(params),
@@ -138,7 +141,8 @@ type Sorted<T> = Result<(usize, Vec<T>)>;
 struct Sorter<T, F> {
     buckets: Arc<Buckets>,
     length: Arc<F>,
-    groups: Vec<Group<T>>,
+    groups: Vec<Held<T>>,
+    sizes: Sizes,
     /// For each bucket, the position before which its elements were yielded before a resume.
     starts: Vec<u64>,
 }
@@ -148,8 +152,17 @@ impl<T, F> Sorter<T, F> {
         self.buckets.pad_to_boundary && bucket == self.buckets.boundaries.len()
     }
 
+    /// Yields every batch that is full. Several can be, just after the sizes have changed.
+    fn flush(&mut self, out: &mut Items<Sorted<T>>) {
+        let is_full = |all: &Self, bucket: usize| all.groups[bucket].len() >= all.sizes.of(bucket);
+        while let Some(bucket) = (0..self.groups.len()).find(|&bucket| is_full(self, bucket)) {
+            out.push(Ok(self.take(bucket)));
+        }
+    }
+
     fn take(&mut self, bucket: usize) -> Sorted<T> {
-        let items = self.groups[bucket].take();
+        let items = self.groups[bucket].take(self.sizes.of(bucket));
+        self.sizes.count_output();
         if !self.lacks_boundary(bucket) {
             return Ok((bucket, items));
         }
@@ -168,21 +181,40 @@ impl<T: Send + 'static, F: Fn(&T) -> usize + Send + Sync + 'static> Machine<T> f
     const MARKS_ALWAYS: bool = true;
 
     fn demand(&self, _wanted: usize) -> usize {
-        self.groups.iter().map(Group::missing).fold(STEP, usize::min)
+        let held = self.groups.iter().map(Held::len).enumerate();
+        held.map(|(bucket, held)| self.sizes.missing(bucket, held)).fold(STEP, usize::min)
     }
 
     fn accept(&mut self, index: u64, item: T, out: &mut Items<Sorted<T>>) {
         let length = (self.length)(&item);
         let bucket = self.buckets.boundaries.partition_point(|&boundary| boundary <= length);
-        if index >= self.starts[bucket] && self.groups[bucket].push(index, item) {
-            out.push(Ok(self.take(bucket)));
+        let is_new = !self.sizes.is_refeed(index);
+        if is_new && self.sizes.may_be_overfull(index) {
+            self.flush(out);
+        }
+        if index >= self.starts[bucket] {
+            self.groups[bucket].push(index, item);
+        }
+        if is_new && self.groups[bucket].len() >= self.sizes.of(bucket) {
+            self.flush(out);
         }
     }
 
+    fn reject(&mut self, index: u64, error: Error, out: &mut Items<Sorted<T>>) -> Result<()> {
+        if !self.sizes.is_refeed(index) {
+            self.flush(out);
+            out.push(Err(error));
+            self.sizes.count_output();
+            self.flush(out);
+        }
+        Ok(())
+    }
+
     fn finish(&mut self, _len: u64, out: &mut Items<Sorted<T>>) -> Flow {
+        self.flush(out);
         for bucket in 0..self.groups.len() {
             let is_wanted = !self.buckets.drop_remainder || self.lacks_boundary(bucket);
-            if is_wanted && self.groups[bucket].oldest().is_some() {
+            while is_wanted && self.groups[bucket].oldest().is_some() {
                 out.push(Ok(self.take(bucket)));
             }
         }

@@ -2,10 +2,14 @@
 
 use std::task::{Context, Poll};
 
-use super::{Batch, timeout::Deadline};
+use super::{
+    Batch,
+    resized::{Resized, Sizes},
+    timeout::Deadline,
+};
 use crate::{
     Result,
-    engine::{Flow, Items, Machine, Node, Plan, Restart, Words, machine},
+    engine::{Flow, Items, Machine, Node, Plan, Restart, Variable, Words, open_machine},
 };
 
 /// The most elements to read in one step, which keeps them in cache and lets the task yield.
@@ -21,16 +25,28 @@ pub(super) fn grouped<T: Send + 'static, B: Send + 'static>(
     let (size, batch, counter) = (batch.size, batch.clone(), batch.clone());
     let node = Node::new(name, &[&input.node])
         .params(batch.describe())
+        .varying(Variable::BatchSizes)
         .count(move |inputs| counter.count(inputs[0]))
         .unordered_if(batch.timeout.is_some())
         // The timer can fail with its runtime.
         .fallible_if(batch.timeout.is_some());
-    let new = move |group| Grouper { group, batch: batch.clone(), join, deadline: None };
-    machine(node, input, move |_, _| new(Group::new(size)))
+    Plan::new(node, move |stage, start| {
+        Ok(match stage.earlier().next() {
+            None => open_machine(stage, &input, start, |_, _| Grouper {
+                group: Group::new(size),
+                batch: batch.clone(),
+                join,
+                deadline: None,
+            }),
+            Some(_) => open_machine(stage, &input, start, |stage, mark| {
+                Resized::new(Sizes::new(stage, mark, &[size]), batch.drop_remainder, join)
+            }),
+        })
+    })
 }
 
 /// The elements of a batch that is not yet full.
-pub(super) struct Group<T> {
+struct Group<T> {
     items: Vec<T>,
     size: usize,
     /// The position of the first item.
@@ -40,13 +56,13 @@ pub(super) struct Group<T> {
 }
 
 impl<T> Group<T> {
-    pub(super) fn new(size: usize) -> Self {
+    fn new(size: usize) -> Self {
         Self { items: Vec::new(), size, first: 0, capacity: size.min(STEP) }
     }
 
     /// Returns whether the group is now full.
     #[inline]
-    pub(super) fn push(&mut self, index: u64, item: T) -> bool {
+    fn push(&mut self, index: u64, item: T) -> bool {
         if self.items.is_empty() {
             self.first = index;
             self.items.reserve_exact(self.capacity);
@@ -55,17 +71,17 @@ impl<T> Group<T> {
         self.items.len() == self.size
     }
 
-    pub(super) fn take(&mut self) -> Vec<T> {
+    fn take(&mut self) -> Vec<T> {
         self.capacity = self.capacity.max(self.items.len());
         std::mem::take(&mut self.items)
     }
 
-    pub(super) fn missing(&self) -> usize {
+    fn missing(&self) -> usize {
         self.size - self.items.len()
     }
 
     /// The position of the oldest element that is held.
-    pub(super) fn oldest(&self) -> Option<u64> {
+    fn oldest(&self) -> Option<u64> {
         (!self.items.is_empty()).then_some(self.first)
     }
 }

@@ -12,6 +12,7 @@ mod options;
 mod pack;
 mod piece;
 mod rebatch;
+mod resized;
 mod timeout;
 mod unbatch;
 

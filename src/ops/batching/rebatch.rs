@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     Dataset,
-    engine::Node,
+    engine::{Node, Variable},
     tensor::{BatchOf, Unbatch},
 };
 
@@ -30,6 +30,8 @@ pub(crate) fn rebatch<B: Unbatch + BatchOf<B::Row>>(
     }
     dataset.then(|input| {
         let rows = input.node.rows.clone();
+        let by_rows =
+            batch::<_, B>("rebatch", unbatch(Dataset::from_plan(input.clone())), size.clone());
         let share = |batch| Ok(SharedBatch::new(batch));
         let node = Node::new("copy_rows", &[&input.node]);
         let shared = offload(node, input, Reach::Next, |_| 0, share);
@@ -38,11 +40,19 @@ pub(crate) fn rebatch<B: Unbatch + BatchOf<B::Row>>(
             batch.map(|batch| (0..batch.len).map(move |row| (batch.clone(), row)))
         });
         let groups = grouped("gather", places, &size, |places| Ok(pieces(places)));
-        let mut node = Node::new("rebatch", &[&groups.node]).params(size.describe());
+        let node = Node::new("rebatch", &[&groups.node]).params(size.describe());
+        let mut node = node.varying(Variable::NamedBatchSize);
         node.rows = rows.filter(|_| !size.drop_remainder);
         let weigh = |group: &Vec<Piece<B>>| group.iter().map(Piece::weight).sum();
         let join = move |group| Ok(regroup(group, size.size, |spans| vec![spans])?.remove(0));
-        offload(node, groups, Reach::Next, weigh, join)
+        let mut plan = offload(node, groups, Reach::Next, weigh, join);
+        // Pieces are cut for groups of one size.
+        let (by_rows, by_runs) = (by_rows.plan.open, plan.open);
+        plan.open = Arc::new(move |stage, start| match stage.changes.has_batch_sizes() {
+            true => by_rows(stage, start),
+            false => by_runs(stage, start),
+        });
+        plan
     })
 }
 

@@ -6,7 +6,7 @@ use std::{
 use super::{open_input, warn_of_error};
 use crate::{
     Dataset, Result,
-    engine::{Flow, Items, Node, Opened, Plan},
+    engine::{Flow, Items, Node, Opened, Plan, Reliance},
     ops::split::warn_if_random,
     source::chosen,
 };
@@ -15,7 +15,8 @@ pub(crate) fn cache<T: Clone + Send + Sync + 'static>(input: Dataset<T>) -> Data
     input.then(|input| {
         warn_if_random("cache", &input.node);
         let store = Arc::new(OnceLock::<Vec<T>>::new());
-        Plan::new(Node::new("cache", &[&input.node]).in_one_order(), move |stage, start| {
+        let node = Node::new("cache", &[&input.node]).in_one_order();
+        Plan::new(node.relying_on(Reliance::Elements), move |stage, start| {
             let store = store.clone();
             if let Some(len) = store.get().map(|all| all.len() as u64) {
                 let row = move |row| Ok(store.wait()[row as usize].clone());

@@ -7,7 +7,7 @@ pub(crate) mod on_disk;
 use super::split::fix_input;
 use crate::engine::{Input, Plan, StageContext};
 
-fn open_input<T>(stage: &StageContext, input: &Plan<T>, start: u64) -> Input<T> {
+fn open_input<T: Send + 'static>(stage: &StageContext, input: &Plan<T>, start: u64) -> Input<T> {
     let stage = stage.with(|stage| {
         fix_input(stage);
         // The next epoch would find no cache if it opened before this one has ended.

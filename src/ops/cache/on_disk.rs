@@ -16,7 +16,8 @@ use super::{
 use crate::{
     Dataset, Error, ErrorKind, Result,
     engine::{
-        Input, Items, Node, Opened, Plan, Role, Sender, disagreement, pipe,
+        Input, Items, Node, Opened, Outline, Plan, Reliance, Role, Sender, View, disagreement,
+        pipe,
         random::{hash, hash_bytes},
         read_ahead, task,
     },
@@ -35,13 +36,14 @@ pub(crate) fn cache_on_disk<T: Serialize + DeserializeOwned + Send + 'static>(
     input.then(|input| {
         warn_if_random("cache_on_disk", &input.node);
         let node = Node::new("cache_on_disk", &[&input.node]).params(version).in_one_order();
+        let node = node.relying_on(Reliance::Elements);
         Plan::new(node.role(Role::Reader).fallible_if(true), move |stage, start| {
             let (exec, stage) = (&stage.exec, stage.clone());
             let (input, folder) = (input.clone(), folder.clone());
             let opening = async move {
-                let place = CacheFile { folder, key: key(&input.node, &stage.node.params).await? };
-                let found = place.clone();
-                Ok(match task::offload(move || found.open()).await?? {
+                let keys = keys(&input.node, &stage.node.params).await?;
+                let (place, found) = task::offload(move || CacheFile::find(folder, keys)).await??;
+                Ok(match found {
                     Some(reader) if reader.count < start => {
                         return Err(disagreement("the cache is shorter than the pass was"));
                     }
@@ -62,9 +64,10 @@ pub(crate) fn cache_on_disk<T: Serialize + DeserializeOwned + Send + 'static>(
     })
 }
 
-/// A hash of the stages, the user's version and the files. Part of the cache's format.
-async fn key(input: &Node, version: &str) -> Result<u64> {
-    let mut words = vec![input.digest(), hash_bytes(version.as_bytes())];
+/// Hashes of the stages, the user's version and the files: the key that the first release gave a
+/// cache, and the one that a new cache gets. Part of the cache's format.
+async fn keys(input: &Node, version: &str) -> Result<[u64; 2]> {
+    let mut words = vec![hash_bytes(version.as_bytes())];
     for files in input.sources().into_iter().map(|source| &source.files) {
         // A damaged file is for the pass to report.
         files.load_versions().await?.ok();
@@ -73,7 +76,8 @@ async fn key(input: &Node, version: &str) -> Result<u64> {
             [hash_bytes(file.name.as_bytes()), file.size, hash_bytes(file.version.as_bytes())]
         })));
     }
-    Ok(hash(words))
+    let key = |view| hash([Outline::of(input, view).digest()].iter().chain(&words).copied());
+    Ok([View::Literal, View::Cache].map(key))
 }
 
 #[derive(Clone)]
@@ -83,6 +87,17 @@ struct CacheFile {
 }
 
 impl CacheFile {
+    fn find(folder: Arc<PathBuf>, [literal, key]: [u64; 2]) -> Result<(Self, Option<Reader>)> {
+        let older = Self { folder: folder.clone(), key: literal };
+        if literal != key
+            && let Some(reader) = older.open()?
+        {
+            return Ok((older, Some(reader)));
+        }
+        let place = Self { folder, key };
+        place.open().map(|reader| (place, reader))
+    }
+
     fn path(&self) -> PathBuf {
         file::path(&self.folder, self.key)
     }

@@ -12,7 +12,7 @@ use self::{
 use super::map::MOVE_TO_WORKERS;
 use crate::{
     Dataset, DatasetExt,
-    engine::{Cursor, Node, Opened, Plan},
+    engine::{Cursor, Keys, Node, Opened, Plan},
 };
 
 /// How an [`interleave`](DatasetExt::interleave) takes turns. A number converts to a cycle length.
@@ -121,7 +121,7 @@ fn plan<T: Send + 'static, U: Send + 'static>(
         None => Node::new("flat_map", &[&input.node]).advice(MOVE_TO_WORKERS),
     };
     // What the inner datasets will do is not known yet.
-    let mut node = node.uncounted().fallible_if(true);
+    let mut node = node.uncounted().fallible_if(true).keyed_by(Keys::Inner);
     node.background = true;
     let spawns = options.is_some();
     let options = options.unwrap_or(Interleave::cycle(1).block(usize::MAX));

@@ -9,7 +9,8 @@ use std::{
 use crate::{
     Dataset, Prefetch, Result,
     engine::{
-        Cursor, EndSignal, Executor, Marker, Node, Pipeline, Plan, Readers, StageContext, random,
+        Cursor, EndSignal, Executor, Identity, Marker, Node, Pipeline, Plan, Readers, StageContext,
+        random,
     },
     ops::prefetch::prefetch,
     source::in_memory,
@@ -164,7 +165,8 @@ impl<T, U: Send + 'static> Opener<T, U> {
         let mut plan = match item {
             Ok(element) => {
                 let plan = (self.make)(element).into_plan(self.stage.epoch);
-                match self.stage.log.input(key).verify(&plan.node) {
+                let is_wrapped = self.spawns && plan.node.external;
+                match self.stage.log.input(key).verify(&plan.node, is_wrapped) {
                     Ok(()) => plan,
                     Err(error) => Plan::failing(Node::clone(&plan.node), error),
                 }
@@ -176,14 +178,14 @@ impl<T, U: Send + 'static> Opener<T, U> {
         };
         self.stage.check_hidden_share(&plan.node);
         if self.spawns && plan.node.external {
-            plan = prefetch(plan, Prefetch::auto());
+            plan = prefetch(plan, Prefetch::auto(), Identity::Own);
         }
         self.gains = plan.node.background;
         let reads = self.gains && !plan.node.sources().is_empty();
         let near_end = reads.then(EndSignal::default);
         let stage = self.stage.with(|stage| {
-            stage.scope =
-                random::hash([stage.scope, stage.node.share, stage.node.random_stages, key]);
+            let (random_stages, share) = stage.draw_key();
+            stage.scope = random::hash([stage.scope, share, random_stages, key]);
             stage.end_signal = near_end.clone();
             if let Some(own) =
                 plan.node.resources.as_ref().filter(|own| !own.is_same(stage.exec.resources()))

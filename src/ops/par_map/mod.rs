@@ -17,8 +17,8 @@ use self::{
 use crate::{
     Dataset, Parallel, Result,
     engine::{
-        Allowance, Executor, Flow, Input, Items, Node, Opened, Plan, Polled, Pool, Role, Run, Side,
-        lock, task,
+        Allowance, Executor, Flow, Identity, Input, Items, Node, Opened, Plan, Polled, Pool, Role,
+        Run, Side, lock, task,
     },
 };
 
@@ -43,7 +43,11 @@ fn plan<T: Send + 'static, U: Send + 'static>(
     work: Work<T, U>,
 ) -> Plan<U> {
     let node = Node::new(if fallible { "try_par_map" } else { "par_map" }, &[&input.node]);
-    let node = node.role(Role::Parallel).fallible_if(fallible).unordered_if(unordered);
+    let node = node
+        .seen_as(Identity::Map)
+        .role(Role::Parallel)
+        .fallible_if(fallible)
+        .unordered_if(unordered);
     Plan::new(node, move |stage, start| {
         task::runtime()?;
         let resources = stage.exec.resources();
