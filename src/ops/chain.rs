@@ -21,7 +21,7 @@ impl<T: Send + 'static> Dataset<T> {
         let second = other.into_dataset().into_plan(self.outer_epoch());
         self.then(|first| {
             let Plan { node, parts: Some(parts), open, .. } = first else {
-                return pair(first, second);
+                return fold(vec![first, second]);
             };
             // Without the closure's references, the parts and the node are moved and not copied.
             drop(open);
@@ -48,8 +48,10 @@ impl<T: Send + 'static> Dataset<T> {
     }
 }
 
-fn pair<T: Send + 'static>(first: Plan<T>, second: Plan<T>) -> Plan<T> {
-    joined(Node::new("chain", &[&first.node, &second.node]), vec![first, second])
+/// A chain of two or more parts.
+fn fold<T: Send + 'static>(parts: Vec<Plan<T>>) -> Plan<T> {
+    let pair = Node::new("chain", &[&parts[0].node, &parts[1].node]);
+    joined(parts[2..].iter().fold(pair, |node, part| folded(node, &part.node)), parts)
 }
 
 fn folded(mut chain: Node, part: &Arc<Node>) -> Node {
@@ -61,20 +63,15 @@ fn joined<T: Send + 'static>(node: Node, plans: Vec<Plan<T>>) -> Plan<T> {
     let parts = Arc::new(plans);
     let (plans, count) = (parts.clone(), parts.len());
     let plan = Plan::new(node.count(sum).in_step(), move |stage, start| {
-        let (flat, mut stage) = (stage.node.flat_layout(), stage.clone());
-        let plans = match (stage.log.layout(flat), plans.as_slice()) {
-            (None, [earlier @ .., last]) if count > 2 => {
-                let nodes = Vec::from_iter(earlier.iter().map(|part| &part.node));
-                let node = nodes[2..]
-                    .iter()
-                    .fold(Node::new("chain", &nodes[..2]), |node, part| folded(node, part));
-                let rest = joined(node, earlier.to_vec());
-                stage.node = Arc::new(Node::new("chain", &[&rest.node, &last.node]));
-                Arc::new(vec![rest, last.clone()])
-            }
-            (layout, _) if layout == flat => plans.clone(),
-            _ => return Err(disagreement("it joins another number of parts")),
-        };
+        let (mut plans, mut stage) = (plans.clone(), stage.clone());
+        // A checkpoint may have the first parts as a stage of their own.
+        let keys = stage.log.layout(stage.node.flat_layout()).map_or(count.min(2), |n| n as usize);
+        if keys != count {
+            let first = count.checked_sub(keys).filter(|_| keys > 1);
+            let first = first.ok_or_else(|| disagreement("it joins another number of parts"))?;
+            let parts = [&[fold(plans[..=first].to_vec())], &plans[first + 1..]].concat();
+            (stage.node, plans) = (fold(parts.clone()).node, Arc::new(parts));
+        }
         Ok(Parts { count: Some(plans.len() as u64), plans, epochs: None }.open(&stage, start))
     });
     Plan { parts: (count > 0).then_some(parts), ..plan }

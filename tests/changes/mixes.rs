@@ -83,13 +83,18 @@ async fn many_changes_leave_the_checkpoint_small() {
 async fn each_change_is_logged_and_so_is_one_that_comes_too_late_for_its_pass() {
     let log = Log::default();
     let writer = log.clone();
-    let subscriber = tracing_subscriber::fmt().with_writer(move || writer.clone()).finish();
-    let _logging = tracing::subscriber::set_default(subscriber);
+    // One for this thread alone would miss events that another test's thread has met first.
+    tracing_subscriber::fmt().with_thread_names(true).with_writer(move || writer.clone()).init();
+    let has_logged = |words| {
+        log.text()
+            .lines()
+            .any(|line| line.contains("each_change_is_logged") && line.contains(words))
+    };
     let (seen, saved) = read(build(&[1.0]), 1990).await;
     let resumed = build(&[1.0, 2.0]).resume_with_changes(&saved).await.unwrap();
-    assert!(log.text().contains("weights=[1]") && log.text().contains("weights=[1, 2]"));
+    assert!(has_logged("weights=[1]") && has_logged("weights=[1, 2]"));
     assert_eq!(sorted([seen, all(resumed.clone()).await].concat()), Vec::from_iter(0..LEN));
-    assert!(log.text().contains("count from the next"));
+    assert!(has_logged("count from the next"));
     assert_eq!(all(resumed.epoch(1)).await, all(build(&[1.0, 2.0]).epoch(1)).await);
 }
 

@@ -49,6 +49,26 @@ async fn any_form_goes_on_from_any_other_wherever_it_stands() {
 }
 
 #[tokio::test]
+async fn prefetch_may_come_and_go_inside_a_long_chain() {
+    let build = |prefetched: usize| {
+        let parts = (0..24).map(|n| base().skip(n).take(10)).enumerate();
+        let chain = parts.fold(Dataset::range(0..10), |chain, (place, part)| {
+            if place == prefetched { chain.prefetch(2) } else { chain }.chain(part)
+        });
+        chain.shuffle(4, 1)
+    };
+    let (whole, places) = (all(build(99)).await, [99, 1, 5, 12, 20, 23]);
+    for (first, second) in places.into_iter().flat_map(|a| places.map(|b| (a, b))) {
+        for steps in [0, 15, 58, 128, 200, 245] {
+            let (_, saved) = read(build(first), steps).await;
+            let (next, saved) = read(build(second).resume(&saved).await.unwrap(), 3).await;
+            let rest = all(build(first).resume(&saved).await.unwrap()).await;
+            assert_eq!([next, rest].concat(), whole[steps..], "{first} to {second} at {steps}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn prefetch_may_come_and_go_after_the_choice_of_an_epoch() {
     let rest = &all(base().epoch(2)).await[5..];
     let (_, plain) = read(base().epoch(2), 5).await;

@@ -255,3 +255,49 @@ async fn a_tall_matrix_of_many_columns_has_each_value_in_its_place() {
     assert_eq!(stored.as_slice().unwrap(), Vec::from_iter(0..13_000));
     assert_eq!(table.matrix::<i64>(names).unwrap(), stored.mapv(i64::from));
 }
+
+#[tokio::test]
+async fn a_shuffled_row_knows_its_file_and_number() {
+    let (_folder, files) = folder_of(encoded(&[30, 30], 7));
+    for table in parquet::read_all(files).shuffle_rows(40, 8, 1).to_vec().await.unwrap() {
+        for (row, id) in ids(table.clone()).into_iter().enumerate() {
+            let origin = table.origin(row);
+            assert!(origin.file().ends_with(&format!("{}.parquet", id / 30)));
+            assert_eq!(origin.record(), id as u64 % 30);
+        }
+    }
+}
+
+#[tokio::test]
+async fn shares_take_new_files_with_the_next_epoch() {
+    let encoded = encoded(&[30, 31, 29], 7);
+    let (folder, _) = folder_of(encoded[..2].to_vec());
+    let build = || {
+        let groups =
+            RowGroups::new(Dataset::list_files(folder.path().join("*"))).shuffle(1).shard(3, 2);
+        Reader::new().batch_size(4).read_all(groups).map(ids).pad_to_even()
+    };
+    let (whole, mut running) = (build().to_vec().await.unwrap(), build());
+    running.try_next().await.unwrap();
+    std::fs::write(folder.path().join("2.parquet"), &encoded[2]).unwrap();
+    let resumed = build().resume_with_changes(&save(&running)).await.unwrap();
+    assert_eq!(resumed.epoch(0).to_vec().await.unwrap(), whole[1..]);
+    assert_eq!(count(&resumed.epoch(1)).await, 8);
+}
+
+#[tokio::test]
+async fn the_same_rows_in_another_order_are_other_content() {
+    let file = |ids: [i64; 4]| {
+        let column: ArrayRef = Arc::new(Int64Array::from_iter_values(ids));
+        encode(vec![("id", column)], groups_of(9))
+    };
+    let (folder, _) = folder_of([file([1, 2, 3, 4])]);
+    let path = folder.path().join("0.parquet");
+    let build = || Reader::new().batch_size(1).read(&path);
+    let mut running = build();
+    running.try_next().await.unwrap();
+    assert_eq!(file([1, 2, 3, 4]).len(), file([1, 3, 2, 4]).len());
+    std::fs::write(&path, file([1, 3, 2, 4])).unwrap();
+    let error = build().resume(&save(&running)).await.unwrap().to_vec().await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Changed);
+}

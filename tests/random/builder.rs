@@ -29,6 +29,8 @@ pub(crate) struct Builder {
     /// Differs for each place in the pipeline and each inner dataset. A disk cache cannot see
     /// closures, so this is its version.
     place: u64,
+    /// Unless it is 0, it chooses where to add stages that checkpoints do not see.
+    tuning: u64,
 }
 
 impl Builder {
@@ -40,12 +42,18 @@ impl Builder {
             may_refuse: Arc::default(),
             element: 0,
             place: 0,
+            tuning: 0,
         }
     }
 
     /// Builds the same pipelines, except that every source is read in order.
     pub(crate) fn without_random_access(self) -> Self {
         Self { hides_random_access: true, ..self }
+    }
+
+    /// Builds the same pipelines, with `prefetch` and `inspect` in other places.
+    pub(crate) fn retuned(&self, tuning: u64) -> Self {
+        Self { tuning, ..self.clone() }
     }
 
     /// Whether a stage has been built whose documentation lets it end the pass on some inputs.
@@ -163,6 +171,13 @@ impl Builder {
     }
 
     fn stage(&self, input: Dataset<i64>, stage: &Stage) -> Dataset<i64> {
+        let input = match self.at(self.tuning).place % 5 {
+            // Those would take away random access.
+            _ if self.tuning == 0 || matches!(stage, Stage::Pick(_)) => input,
+            0 => input.prefetch(2),
+            1 => input.inspect(|_| ()),
+            _ => input,
+        };
         let failing = |one_in| move |x| if x % one_in == 1 { Err("planted") } else { Ok(x) };
         let masked = |(x, is_real)| digest([x, i64::from(is_real)]);
         let sequence = |x: i64| vec![x; x as usize % 4];

@@ -1,4 +1,5 @@
-//! Random pipelines over real files give the same items however often they are stopped and resumed.
+//! Random pipelines over real files give the same items however often they are stopped and resumed,
+//! also with `prefetch` and `inspect` in other places.
 //!
 //! `PROPTEST_CASES` is the number of cases, which the families share, and `PROPTEST_RNG_SEED` gives
 //! other ones. To cover a new operator, add it to `Stage` and follow the compiler's errors, and

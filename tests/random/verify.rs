@@ -103,7 +103,8 @@ async fn check_breaks(case: &Case, builder: &Builder, unbroken: &[Item]) -> Resu
         if stop.pause {
             tokio::time::sleep(PAUSE).await;
         }
-        let restarted = job.restart(stop.by, case, builder).await;
+        let restarted =
+            job.restart(stop.by, case, &builder.retuned(positions.len() as u64 / 2)).await;
         job = restarted.map_err(|error| placed(FaultKind::RestartFails.with(error), &positions))?;
     }
     items.extend(rest(job).await);

@@ -30,6 +30,12 @@ async fn a_cache_of_a_fold_of_chains_is_served() {
 }
 
 #[tokio::test]
+async fn a_cache_of_stages_that_no_longer_count_is_served() {
+    let tuned = Dataset::range(0..20).inspect(|_| ()).par_map(2, |n| n).prefetch(2);
+    assert_is_served("disk-cache-of-tuned-stages", tuned).await;
+}
+
+#[tokio::test]
 async fn a_cache_of_listed_files_is_served() {
     let inputs = Inputs::new();
     for (name, content) in [("a-0", "1\n2\n"), ("a-1", "3\n"), ("b-0", "4\n5\n"), ("c-0", "6\n")] {

@@ -84,6 +84,14 @@ impl<'a> Outline<'a> {
         inputs
     }
 
+    /// For a chain: how many parts it joins, with no other stage between them.
+    pub(crate) fn parts_of(&self, number: usize) -> u64 {
+        let node = self.stages[number].node;
+        let spine =
+            std::iter::successors(Some(number), |&at| self.stages[at].inputs.first().copied());
+        1 + spine.take_while(|&at| std::ptr::eq(self.stages[at].node, node)).count() as u64
+    }
+
     pub(crate) fn label(&self, number: usize) -> Label {
         let Stage { node, pinned, .. } = self.stages[number];
         let is_map = node.identity == Identity::Map && self.view != View::Literal;

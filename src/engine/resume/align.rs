@@ -1,6 +1,6 @@
 //! Pairs the stages of a checkpoint with those of a pipeline, and rewrites its logs to fit them.
 
-use super::{Continuation, InputSpan, Saved, Setting};
+use super::{Continuation, InputSpan, Mark, Saved, Setting, saved::Nested};
 use crate::engine::{Label, Outline, RETIRED, Variable, keys_by_place, places_by_key, with_stack};
 
 /// Format 1 was first written with these, which an outline leaves out or calls `map`.
@@ -176,6 +176,9 @@ impl<'a> Alignment<'a> {
         if let Some(Variable::Weights(now)) = &node.variable {
             rekey(saved, former, now);
         } else if node.keeps_step {
+            if saved.extra.layout.is_some() {
+                nest_first_parts(saved, self.outline.parts_of(number));
+            }
             drop_unused_parts(saved);
         }
         let inputs = self.outline.inputs_of(number, saved.extra.layout);
@@ -226,6 +229,31 @@ fn rekey(saved: &mut Saved, former: &Former, now: &[f64]) {
         saved.opened = count + 1;
     } else {
         saved.inputs.0.retain_mut(|(key, _)| present(*key).map(|now| *key = now).is_some());
+    }
+}
+
+/// Where a chain ran as one stage and now has only so many `parts`, gives the first a log for all
+/// that it holds.
+fn nest_first_parts(saved: &mut Saved, parts: u64) {
+    let Some(moved) = saved.extra.layout.and_then(|all| all.checked_sub(parts)).filter(|&n| n > 0)
+    else {
+        return;
+    };
+    let part = |mark: &Mark| mark.inputs.first().map_or(0, |span| span.key);
+    let (inner, later) = saved.inputs.0.drain(..).partition(|(key, _)| *key <= moved);
+    let mut first = Saved { inputs: Nested(inner), known: saved.known.clone(), ..Saved::default() };
+    first.marks = saved.marks.iter().filter(|mark| part(mark) <= moved).cloned().collect();
+    (first.opened, first.extra.layout) = (saved.opened.min(moved + 1), Some(moved + 1));
+    let is_over = first.marks.is_empty() && !saved.marks.is_empty();
+    let later = Vec::into_iter(later).map(|(key, input)| (key - moved, input));
+    saved.inputs.0 = (!is_over).then_some((0, first)).into_iter().chain(later).collect();
+    (saved.opened, saved.extra.layout) = (saved.opened.saturating_sub(moved).max(1), Some(parts));
+    for mark in &mut saved.marks {
+        // A sequence's state starts with its part, and the position at which that began.
+        let key = part(mark).saturating_sub(moved);
+        let begun_at = if key == 0 { 0 } else { mark.at - mark.input(part(mark)).read };
+        let span = InputSpan::at(key, mark.at - begun_at);
+        *mark = Mark::new(mark.at, vec![span], key + 1, &vec![key, begun_at]);
     }
 }
 

@@ -125,7 +125,8 @@ impl<T: Send + 'static> Scan<T> {
                 None if file.is_local() => file.read_ranges_local(&ranges(&chunks))?,
                 None => fetch(&chunks).await??,
             };
-            chunks.iter().zip(&fetched).for_each(|(at, bytes)| sampler.note(at.bytes.start, bytes));
+            sampler
+                .note_only(chunks.iter().zip(&fetched).map(|(at, all)| (at.bytes.start, &**all)));
             // A local read waits until it is needed, be it of the next file, which saves memory.
             match groups.get(place + 1).map(locate) {
                 None if !file.is_local() => self.stage.near_end(),

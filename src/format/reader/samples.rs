@@ -25,20 +25,15 @@ impl Sampler {
 
     /// Takes the bytes that have just been read at `offset`.
     pub(crate) fn note(&self, offset: u64, bytes: &[u8]) {
-        let sample = |from: usize, to: usize| Sample {
-            bytes: offset + from as u64..offset + to as u64,
-            checksum: crc_fast::crc32_iscsi(&bytes[from..to]),
-        };
-        self.log.samples(|samples| {
-            if samples.is_empty() && !bytes.is_empty() {
-                samples.push(sample(0, bytes.len().min(FIRST_BYTES)));
-            }
-            let end = offset + bytes.len() as u64;
-            if samples.last().is_some_and(|last| last.bytes.end < end) && !bytes.is_empty() {
-                samples.truncate(1);
-                samples.push(sample(bytes.len().saturating_sub(LATEST_BYTES), bytes.len()));
-            }
-        });
+        self.log.samples(|samples| add(samples, offset, bytes));
+    }
+
+    /// Samples only these pieces, for a format whose resume reads nothing before them.
+    #[cfg(feature = "parquet")]
+    pub(crate) fn note_only<'a>(&self, pieces: impl Iterator<Item = (u64, &'a [u8])>) {
+        let mut own = Vec::new();
+        pieces.for_each(|(offset, bytes)| add(&mut own, offset, bytes));
+        self.log.samples(|samples| *samples = own);
     }
 
     /// Fails if the file differs from the one that a checkpoint saw, in size or in its samples.
@@ -56,5 +51,20 @@ impl Sampler {
             }
         }
         Err(self.file.changed_since_checkpoint("has other content than it had"))
+    }
+}
+
+fn add(samples: &mut Vec<Sample>, offset: u64, bytes: &[u8]) {
+    let sample = |from: usize, to: usize| Sample {
+        bytes: offset + from as u64..offset + to as u64,
+        checksum: crc_fast::crc32_iscsi(&bytes[from..to]),
+    };
+    if samples.is_empty() && !bytes.is_empty() {
+        samples.push(sample(0, bytes.len().min(FIRST_BYTES)));
+    }
+    let end = offset + bytes.len() as u64;
+    if samples.last().is_some_and(|last| last.bytes.end < end) && !bytes.is_empty() {
+        samples.truncate(1);
+        samples.push(sample(bytes.len().saturating_sub(LATEST_BYTES), bytes.len()));
     }
 }

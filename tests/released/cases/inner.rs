@@ -25,6 +25,15 @@ cases! {
     interleave_nested:
         shuffled(Dataset::range(0..3).interleave(2, |_| outer().take(9).interleave(2, inner)));
     interleave_read_ahead: shuffled(outer().interleave(2, |n| inner(n).prefetch(2)));
+    interleave_tuned: shuffled(outer().interleave(2, |n| {
+        flaky(inner(n)).inspect(|_| ()).par_map(2, |n| n).prefetch(2).ignore_errors().shuffle(3, 1)
+    }));
+    interleave_tuned_streams: shuffled(outer().interleave(3, |n| {
+        flaky(Dataset::from_stream(stream::iter(0..n))).inspect(|_| ()).shuffle(3, 1)
+    }));
+    interleave_mixes_with_a_weight_of_0: shuffled(outer().interleave(2, |n| {
+        Dataset::sample_from_datasets([(inner(n), 1.0), (outer(), 0.0), (inner(n + 1), 2.0)], 1)
+    }));
     interleave_streams: shuffled(outer().interleave(3, |n| stream::iter((0..n).map(ok))));
     interleave_from_stream:
         shuffled(outer().interleave(3, |n| Dataset::from_stream(stream::iter(0..n))));

@@ -29,6 +29,7 @@ macro_rules! cases {
 
 mod batching;
 mod chains;
+mod changes;
 mod epochs;
 mod inner;
 mod operators;
@@ -41,6 +42,7 @@ mod sources;
 pub(crate) const NAMES: &[&[&str]] = &[
     batching::NAMES,
     chains::NAMES,
+    changes::NAMES,
     epochs::NAMES,
     inner::NAMES,
     operators::NAMES,
