@@ -202,15 +202,12 @@ impl<T: Send + 'static> Dataset<T> {
         reopening: &Reopening<'_>,
     ) -> Result<(Self, bool)> {
         let (pass, pinned) = reopening.pass(part, &self.plan.node, self.place.lane > 0).await?;
-        let mut place = Place { epoch, position: pass.position, ..self.place };
-        if pass.is_pinned && pinned.or(place.pinned).is_none() {
-            place.epoch = pass.epoch;
-        }
+        let place = Place { epoch, position: pass.position, ..self.place };
         let now = pinned.unwrap_or(place.data_epoch());
         if now != pass.epoch {
             return Err(Error::checkpoint(format!(
-                "the checkpoint was saved in epoch {}, but this dataset is in epoch {now}: \
-                 resume the dataset that `epoch` was called on",
+                "the checkpoint was saved in epoch {0}, but this dataset is in epoch {now}: \
+                 resume the dataset that `epoch` was called on, or call `epoch({0})` first",
                 pass.epoch
             )));
         }

@@ -64,6 +64,14 @@ fn describe(stage: usize, then: Option<&Label>, now: Option<&Label>) -> String {
 fn unacceptable(stage: usize, then: Option<&Label>, now: Option<&Label>) -> Error {
     let advice = match (then, now) {
         (None, _) => "Call `resume` on the pipeline without it, and add it to the result",
+        (Some(then), Some(now))
+            if then.name == now.name
+                && then.weights().len() > now.weights().len()
+                && then.params.starts_with("weights=") =>
+        {
+            "Retire a corpus with a weight of 0 and `resume_with_changes`. Later, all retired ones \
+             can leave the list together, with no other change of weights"
+        }
         (Some(then), Some(now)) if then.name == now.name && then.params.contains("size=") => {
             "`resume_with_changes` does not take that either. For another batch size, call `resume` \
              on the pipeline as it was, and add `rebatch` to the result"

@@ -16,9 +16,8 @@ pub(super) struct Pass {
     pub(super) labels: Vec<Label>,
     pub(super) saved: Saved,
     pub(super) position: u64,
-    /// The epoch that the stages were in, and whether a call among them chose it.
+    /// The epoch that the stages were in.
     pub(super) epoch: u64,
-    pub(super) is_pinned: bool,
     /// Whether the lane had ended, and nothing has changed that could make it longer.
     pub(super) has_ended: bool,
 }
@@ -27,16 +26,12 @@ impl Pass {
     pub(super) fn of(part: &Part) -> Self {
         let labels = part.fingerprint.stages.iter().map(|label| stored_label(label)).collect();
         let (saved, position, epoch) = (part.saved.clone(), part.position, part.data_epoch);
-        Self { labels, saved, position, epoch, is_pinned: false, has_ended: part.ended }.unpinned()
+        Self { labels, saved, position, epoch, has_ended: part.ended }.unpinned()
     }
 
     fn unpinned(mut self) -> Self {
         let pinned = unpin(&mut self.labels);
-        Self {
-            epoch: pinned.unwrap_or(self.epoch),
-            is_pinned: self.is_pinned || pinned.is_some(),
-            ..self
-        }
+        Self { epoch: pinned.unwrap_or(self.epoch), ..self }
     }
 
     /// Each pipeline that this pass also is a pass of, the shortest first and itself last.
@@ -67,7 +62,7 @@ impl Pass {
                 let (at, taken) = mark.map_or((0, 0), |mark| (mark.at, mark.input(0).read));
                 // Errors of damaged files come out of what is skipped, which only `read` shows.
                 let was_read = (1..=self.saved.known.end).contains(&self.position);
-                let most = if was_read { read } else { u64::MAX };
+                let most = if was_read { read.max(skipped) } else { u64::MAX };
                 taken.max(skipped).saturating_add(self.position.checked_sub(at)?).min(most)
             }
             Some(label) if !is_continuation && !ONE_TO_ONE.contains(&&*label.name) => return None,

@@ -14,6 +14,7 @@ use crate::{
         Change, Label, Node, Outline, Point, Reliance, Saved, Setting, Variable, View,
         align::{Alignment, CONTINUE, is_numbered},
     },
+    ops::mix::MIX_HAS_ENDED,
 };
 
 /// One call of `resume` or `resume_with_changes`.
@@ -125,7 +126,7 @@ impl<'a> Reopening<'a> {
         let is_blocked_by = |reliance: Reliance| match (&difference.was, reliance) {
             (Was::Setting(Setting::DrawKey { .. } | Setting::FirstEpoch(_)), _) => false,
             (_, Reliance::Elements) => true,
-            (Was::Setting(Setting::Files(_)), _) => false,
+            (Was::Setting(Setting::Files(_)), reliance) => reliance == Reliance::Order,
             (Was::Count(_), reliance) => reliance == Reliance::Count,
             (_, Reliance::SharedOrder) => self.lanes.is_none(),
             _ => true,
@@ -142,7 +143,7 @@ impl<'a> Reopening<'a> {
             };
             return Err(difference.refuse(&format!(
                 "The `{}` after it relies on a pass as it began, so not even `resume_with_changes` \
-                 takes that{remedy}. Finish the epoch as it was",
+                 takes that{remedy}. Change it only in an epoch that you start without a resume",
                 logs.outline.stages[later].node.name
             )));
         }
@@ -172,6 +173,9 @@ impl<'a> Reopening<'a> {
                 switch_point(logs, stage, &was, &logs.trace(stage))
             });
             until = others.chain([until]).max_by_key(Point::order).unwrap_or_default();
+        }
+        if matches!(was, Setting::Weights(_)) && until.position == u64::MAX && self.takes_changes {
+            tracing::warn!("{MIX_HAS_ENDED}");
         }
         Ok((Some(Change { stage, until, was }), trace.keys))
     }

@@ -66,8 +66,7 @@ impl Logs<'_> {
                     && (is_passed || key < own.opened || (own.opened == 0 && own.known.end > 0));
                 if !own.marks.is_empty() || (log.is_none() && own.opened == 0) {
                     trace.is_buffered |= !node.keeps_step;
-                    trace.needed =
-                        trace.needed.and_then(|end| self.needed_by_batches(stage, own, end));
+                    trace.needed = trace.needed.and_then(|end| self.needed_by(stage, own, end));
                     exact = None;
                 }
             }
@@ -85,9 +84,15 @@ impl Logs<'_> {
         trace
     }
 
-    /// If `stage` makes batches of one size: the most items that its first `count` can have taken.
-    fn needed_by_batches(self, stage: usize, log: &Saved, count: u64) -> Option<u64> {
+    /// If `stage` strides or makes batches of one size: the most items that its first `count` took.
+    fn needed_by(self, stage: usize, log: &Saved, count: u64) -> Option<u64> {
         let node = self.outline.stages[stage].node;
+        if let Some((first, step)) = node.stride {
+            let last = count.checked_sub(1);
+            return last.map_or(Some(0), |last| {
+                last.checked_mul(step)?.checked_add(first)?.checked_add(1)
+            });
+        }
         let (Some(Variable::BatchSizes), true) =
             (&node.variable, self.saved.extra.changes.is_empty())
         else {

@@ -11,6 +11,8 @@ use crate::{
     },
 };
 
+pub(crate) const MIX_HAS_ENDED: &str = "this pass over a mix had been read to its end, so its new weights and corpora count from the next";
+
 /// How [`Dataset::choose_from_datasets`] picks. A dataset of indexes converts to this.
 #[derive(Clone, Debug)]
 #[must_use]
@@ -302,10 +304,7 @@ impl<T: Send> Run<T> for Mix<T> {
 impl<T> Mix<T> {
     fn end(&self) -> Polled {
         if matches!(&self.picker, Picker::Drawn(_, weightings) if weightings.len() > 1) {
-            tracing::warn!(
-                "this pass over a mix had been read to its end, so its new weights and corpora \
-                 count from the next"
-            );
+            tracing::warn!("{MIX_HAS_ENDED}");
         }
         Poll::Ready(Ok(Flow::End))
     }

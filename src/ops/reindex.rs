@@ -48,11 +48,12 @@ pub(super) fn prefix<T: Send + 'static>(node: Node, input: Plan<T>, limit: u64) 
 /// Every `step`-th item of `input` from `first` on. It reads only those where it can, and all of a
 /// file that turns out to be compressed or cut. `prepare` may change the input's context.
 pub(super) fn strided<T: Send + 'static>(
-    node: Node,
+    mut node: Node,
     input: Plan<T>,
     (first, step): (u64, usize),
     prepare: fn(&mut StageContext),
 ) -> Plan<T> {
+    node.stride = Some((first, step as u64));
     let build = move |stage: &mut StageContext, _: &Mark| {
         prepare(stage);
         let keep = move |index: u64| index.checked_sub(first).is_some_and(|n| n % step as u64 == 0);

@@ -17,7 +17,8 @@ impl<T: Send + 'static> Dataset<T> {
     pub fn skip(self, n: usize) -> Self {
         let n = n as u64;
         self.then(|input| {
-            if input.node.reshuffles {
+            // After a resume it skips ahead, and holds nothing out.
+            if input.node.reshuffles && !input.node.is_continued {
                 tracing::warn!(
                     "`skip` after a shuffle drops other elements in each epoch, so data held out \
                      with `take` leaks into training: use `split`"

@@ -128,6 +128,7 @@ async fn damage_among_the_skipped_elements_shifts_nothing() {
     let (_, first) = read(build(), 5).await;
     let mut skipped = resumed(build(), &first).await.skip(10);
     assert_eq!(skipped.try_next().await.unwrap_err().kind(), ErrorKind::DamagedFile);
+    assert_eq!(all(resumed(build(), &save(&skipped)).await).await, Vec::from_iter(14..99));
     let (seen, second) = read(skipped, 2).await;
     assert_eq!(seen, [14, 15]);
     assert_eq!(all(resumed(build(), &second).await).await, Vec::from_iter(16..99));

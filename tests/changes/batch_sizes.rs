@@ -4,6 +4,7 @@ use tensorfeed::{Buckets, Packing, ndarray::Array2, ok, prelude::*};
 use crate::{all, assert_says, read, save, sorted};
 
 type Batches = Dataset<Vec<i64>>;
+type Stage = fn(Batches) -> Batches;
 
 fn numbers() -> Dataset<i64> {
     Dataset::range(1..301).shuffle(10, 1)
@@ -31,7 +32,7 @@ async fn the_next_batch_of_every_kind_has_the_new_size() {
             )
         },
     ];
-    let after: [fn(Batches) -> Batches; 5] = [
+    let after: [Stage; 5] = [
         |d| d,
         |d| d.par_map(2, |batch| batch).prefetch(4),
         |d| d.repeat_forever().take(1000).prefetch(4),
@@ -62,6 +63,18 @@ async fn batches_that_a_shuffle_held_keep_their_size() {
         seen.extend(more);
         seen.extend(all(build(3).resume(&saved).await.unwrap()).await);
         assert_eq!(sorted(seen.concat()), sorted(all(numbers().repeat(3)).await));
+    }
+}
+
+#[tokio::test]
+async fn the_sides_of_a_zip_change_together_however_far_each_has_read_ahead() {
+    let side = |size, depth| Dataset::range(0..400).chunks(size).repeat(2).prefetch(depth);
+    let build = |size| side(size, 1).zip(side(size, 16)).shuffle(10, 1);
+    for steps in [1, 7, 20, 95] {
+        let (_, saved) = read(build(4), steps).await;
+        let pairs = all(build(8).resume_with_changes(&saved).await.unwrap()).await;
+        assert!(pairs.iter().all(|(left, right)| left == right));
+        assert!(pairs.iter().any(|(left, _)| left.len() == 8));
     }
 }
 
@@ -99,7 +112,7 @@ async fn a_changed_pass_promises_no_length_and_later_epochs_are_ordinary() {
 
 #[tokio::test]
 async fn a_stage_that_relies_on_the_batches_refuses_the_change() {
-    let after: [(&str, fn(Batches) -> Batches); 4] = [
+    let after: [(&str, Stage); 4] = [
         ("shard", |d| d.shard(2, 0)),
         ("cache", |d| d.cache()),
         ("split", |d| d.split(0.9, 1).0),

@@ -60,6 +60,16 @@ async fn files_may_be_added_in_a_new_folder_but_not_among_the_old_ones() {
 }
 
 #[tokio::test]
+async fn new_files_are_refused_where_they_would_move_elements_across_a_split() {
+    let folder = tempfile::tempdir().unwrap();
+    let build = || read_numbers(Dataset::list_files(folder.path().join("*.txt"))).split(0.9, 1).0;
+    write_shards(folder.path(), 0..3);
+    let (_, saved) = read(build(), 30).await;
+    write_shards(folder.path(), 3..4);
+    assert_says(&build().resume_with_changes(&saved).await.unwrap_err(), &["03.txt", "`split`"]);
+}
+
+#[tokio::test]
 async fn lanes_in_different_passes_share_out_each_pass_alike() {
     let folder = tempfile::tempdir().unwrap();
     let lanes = |rank| {
@@ -125,7 +135,9 @@ async fn a_file_with_other_content_of_the_same_size_is_refused_and_a_copy_is_not
         gzip.write_all(lines.concat().as_bytes()).unwrap();
         gzip.finish().unwrap()
     };
-    let forms: [(&dyn Fn(&[String]) -> Vec<u8>, fn(File) -> Dataset<()>); 3] = [
+    type Encode<'a> = &'a dyn Fn(&[String]) -> Vec<u8>;
+    type Read = fn(File) -> Dataset<()>;
+    let forms: [(Encode<'_>, Read); 3] = [
         (&|lines| lines.concat().into(), |file| text::read(file).map(drop)),
         (&|lines| lines.concat().into(), |file| csv::read(file).map(drop)),
         (&stored, |file| text::read(file).map(drop)),

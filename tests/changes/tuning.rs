@@ -77,6 +77,8 @@ async fn prefetch_may_come_and_go_after_the_choice_of_an_epoch() {
     assert_eq!(all(base().epoch(2).resume(&prefetched).await.unwrap()).await, rest);
     let error = base().epoch(3).prefetch(2).resume(&prefetched).await.unwrap_err();
     assert_says(&error, &["epoch 2", "epoch 3"]);
+    // Its `epoch()` is 0, so a loop over epochs from there would read two of them again.
+    assert_says(&base().resume(&prefetched).await.unwrap_err(), &["call `epoch(2)` first"]);
 }
 
 #[tokio::test]
@@ -120,6 +122,14 @@ async fn a_take_before_other_stages_may_change_unless_they_acted_on_its_end() {
         let (_, saved) = read(build(50), late).await;
         assert_says(&build(90).resume(&saved).await.unwrap_err(), &["take(50)", "take(90)"]);
     }
+}
+
+#[tokio::test]
+async fn a_take_may_change_under_random_access() {
+    let build = |n| Dataset::range(0..1000).take(n).skip(3).shard(2, 1);
+    let (_, saved) = read(build(500), 100).await;
+    assert_eq!(all(build(800).resume(&saved).await.unwrap()).await, all(build(800)).await[100..]);
+    assert_says(&build(150).resume(&saved).await.unwrap_err(), &["take(150)"]);
 }
 
 #[tokio::test]

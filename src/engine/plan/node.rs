@@ -85,6 +85,8 @@ pub(crate) struct Node {
     pub(crate) reliance: Option<Reliance>,
     /// Whether it holds nothing back, and between two marks yields one item for each that it takes.
     pub(crate) keeps_step: bool,
+    /// For a stage that chooses by position: the first that it keeps, and the step to each next.
+    pub(crate) stride: Option<(u64, u64)>,
     /// What one operator tells another, and the engine does not read.
     pub(crate) detail: Option<Arc<dyn Any + Send + Sync>>,
 

@@ -80,10 +80,11 @@ impl Changes {
         };
         let upstream = self.iter().filter(|change| numbers.contains(&change.stage));
         Self::of(upstream.cloned().filter_map(|Change { stage, mut until, was }| {
-            if matches!(node.keys, Keys::Passes { .. }) && !until.passes.is_empty() {
-                if until.passes.remove(0).checked_sub(key)? > 0 {
-                    until = Point::NEVER;
-                }
+            if matches!(node.keys, Keys::Passes { .. })
+                && !until.passes.is_empty()
+                && until.passes.remove(0).checked_sub(key)? > 0
+            {
+                until = Point::NEVER;
             }
             Some(Change { stage: stage - numbers.start, until, was })
         }))

@@ -134,6 +134,10 @@ impl ResumeLog {
                     let end = beyond.and_then(|mark| mark.find(key)).map(|span| span.read);
                     base.input(key).from..end.unwrap_or(u64::MAX)
                 }
+                // The sides of a `zip` read ahead by different amounts, and must change together.
+                None if entries.inputs.len() > 1 && !entries.has_ended => {
+                    used.start..end.max(used.start)
+                }
                 None => entries.shift(used.start)..entries.shift(used.end),
             };
             if used != ALL || !input.is_forgettable() {

@@ -52,7 +52,7 @@ pub(crate) fn continued<T: Send + 'static>(
             };
             stage.log.continue_from(log, is_begun.then_some(begun.position));
         }
-        let stage = stage.with(|stage| is_begun.then(|| stage.leave_scope()).unwrap_or(()));
+        let stage = if is_begun { stage.with(StageContext::leave_scope) } else { stage.clone() };
         let open =
             |stage: &StageContext, start| running.unwrap_or_else(|| stage.input(&input, start));
         Ok(forward(past_continuation(&stage, start, open), start))

@@ -1,8 +1,10 @@
-//! Runs of packed varints, decoded 64 bytes at a time.
+//! Runs of packed varints, decoded a window at a time.
 //!
-//! Reading one varint after another makes each wait for the length of the last. Both decoders
+//! Reading one varint after another makes each wait for the length of the last. All decoders
 //! here first find every final byte in a window, after which the values are independent.
 
+#[cfg(target_arch = "x86_64")]
+mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
 
@@ -48,16 +50,8 @@ fn decode_long(run: &[u8], out: &mut Vec<i64>) -> Parsed<()> {
         return cpu.decode(run, out);
     }
     #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("bmi1")
-        && is_x86_feature_detected!("bmi2")
-        && is_x86_feature_detected!("popcnt")
-    {
-        #[target_feature(enable = "bmi1,bmi2,popcnt")]
-        fn with_bit_instructions(run: &[u8], out: &mut Vec<i64>) -> Parsed<()> {
-            decode_portable(run, out)
-        }
-        // SAFETY: the processor has those features.
-        return unsafe { with_bit_instructions(run, out) };
+    if avx2::Avx2::detect().is_some_and(|cpu| cpu.decode(run, out)) {
+        return Ok(());
     }
     decode_portable(run, out)
 }
@@ -67,6 +61,10 @@ pub(super) fn count(run: &[u8]) -> usize {
     #[cfg(target_arch = "x86_64")]
     if let Some(cpu) = avx512::Avx512::detect() {
         return cpu.count(run);
+    }
+    #[cfg(target_arch = "x86_64")]
+    if let Some(count) = avx2::Avx2::detect().and_then(|cpu| cpu.count(run)) {
+        return count;
     }
     count_portable(run)
 }
@@ -143,6 +141,13 @@ mod tests {
         }
         let finals = run.iter().filter(|&&byte| byte < 0x80).count();
         assert_eq!((count(run), count_portable(run)), (finals, finals));
+        #[cfg(target_arch = "x86_64")]
+        if let Some(cpu) = avx2::Avx2::detect() {
+            let mut values = vec![-7];
+            let decoded = cpu.decode(run, &mut values);
+            assert_eq!(Some(values), if decoded { expected } else { Some(vec![-7]) });
+            assert!(cpu.count(run).is_none_or(|count| count == finals));
+        }
     }
 
     proptest! {
