@@ -44,17 +44,16 @@ impl<'a> Reopening<'a> {
         let pinned = unpin(&mut labels);
         let forms = if is_lane { vec![Pass::of(part)] } else { Pass::of(part).forms() };
         let (mut pass, aligned) = self.align(forms, &outline, &labels)?;
-        if pass.position == 0
-            && !node.is_continued
-            && pass.labels.iter().any(|l| l.name == CONTINUE)
-        {
-            return Err(Error::checkpoint(
-                "the checkpoint was saved by an early release just after another was resumed, and \
-                 holds no position of its own: resume that other one",
-            ));
-        }
         let found = differences(&aligned, (&outline, &labels), &part.fingerprint).await?;
         aligned.rewrite(&mut pass.saved);
+        let was_continued = pass.labels.iter().any(|label| label.name == CONTINUE);
+        if was_continued && !node.is_continued && !pass.saved.holds_continuation() {
+            return Err(Error::checkpoint(
+                "stages had been added to a resumed dataset, and this checkpoint of the first \
+                 release does not say where that stood: resume it from the older checkpoint, add \
+                 them, and resume the result from this one",
+            ));
+        }
 
         let logs = Logs { outline: &outline, saved: &pass.saved, position: pass.position };
         let planned = found.iter().map(|difference| self.schedule(logs, difference));
@@ -150,18 +149,21 @@ impl<'a> Reopening<'a> {
         let was = match &difference.was {
             Was::Setting(was) => was.clone(),
             Was::Count(then) => {
-                let is_passed = matches!(logs.outline.stages[stage].node.variable, Some(Variable::Count(now)) if has_passed(&trace, *then, now));
-                let advice = "The pass had come to one of the two counts, so keep the old one for this epoch";
-                return if is_passed {
-                    Err(difference.refuse(advice))
-                } else {
-                    Ok((None, trace.keys))
-                };
+                let variable = &logs.outline.stages[stage].node.variable;
+                if matches!(variable, Some(Variable::Count(now)) if has_passed(&trace, *then, *now))
+                {
+                    return Err(difference.refuse(
+                        "The pass may have come to one of the two counts, so keep the old one for \
+                         this epoch",
+                    ));
+                }
+                return Ok((None, trace.keys));
             }
         };
         let mut until = switch_point(logs, stage, &was, &trace);
         if trace.reliant.iter().any(|(_, reliance)| *reliance == Reliance::SharedOrder) {
-            if self.lanes.is_none() && self.takes_changes && !until.passes.is_empty() {
+            let is_repeated = matches!(was, Setting::Files(_)) && !until.passes.is_empty();
+            if is_repeated && self.takes_changes && self.lanes.is_none() {
                 tracing::warn!(
                     "each rank takes the new files with its own next pass, so ranks that are in \
                      different passes share out one of them differently: `Lanes` avoid that"
