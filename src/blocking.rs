@@ -1,18 +1,62 @@
-//! A dataset in a synchronous loop.
+//! A dataset or lanes in a synchronous loop.
 
 use std::{fmt, iter::FusedIterator};
 
+use futures::{Stream, StreamExt};
 use tokio::runtime::{Builder, Runtime};
 
-use crate::{Checkpoint, Dataset, Error, ErrorKind, Result, engine::cores};
+use crate::{Checkpoint, Dataset, Error, ErrorKind, Lanes, Result, engine::cores};
 
-/// A dataset as an iterator, with a runtime of its own. See [`Dataset::blocking_iter`].
-#[must_use = "an iterator does nothing until it is read"]
-pub struct BlockingIter<T> {
-    dataset: Dataset<T>,
+/// A stream, and a runtime that stops with it.
+struct Driven<S> {
+    stream: S,
     /// Gone if it could not start, once that has been reported.
     runtime: Option<Result<Runtime>>,
 }
+
+impl<S> Driven<S> {
+    fn new(stream: S) -> Self {
+        let mut builder = Builder::new_multi_thread();
+        builder.worker_threads(cores().min(8)).thread_name("tensorfeed").enable_all();
+        let fault =
+            |e| Error::new(ErrorKind::Runtime, "cannot start a tokio runtime").with_source(e);
+        Self { stream, runtime: Some(builder.build().map_err(fault)) }
+    }
+
+    fn replace(mut self, reopen: impl AsyncFnOnce(&S) -> Result<S>) -> Result<Self> {
+        if let Some(runtime) = &self.runtime {
+            self.stream = runtime.as_ref().map_err(Error::clone)?.block_on(reopen(&self.stream))?;
+        }
+        Ok(self)
+    }
+
+    fn next<T>(&mut self) -> Option<Result<T>>
+    where
+        S: Stream<Item = Result<T>> + Unpin,
+    {
+        match self.runtime.as_ref()? {
+            Ok(runtime) => runtime.block_on(self.stream.next()),
+            Err(_) => self.runtime.take()?.err().map(Err),
+        }
+    }
+}
+
+impl<S> Drop for Driven<S> {
+    fn drop(&mut self) {
+        if let Some(Ok(runtime)) = self.runtime.take() {
+            // A plain drop would wait for a closure that is still running, and panic in async code.
+            runtime.shutdown_background();
+        }
+    }
+}
+
+/// A dataset as an iterator, with a runtime of its own. See [`Dataset::blocking_iter`].
+#[must_use = "an iterator does nothing until it is read"]
+pub struct BlockingIter<T>(Driven<Dataset<T>>);
+
+/// Lanes as an iterator of steps, with a runtime of its own. See [`Lanes::blocking_iter`].
+#[must_use = "an iterator does nothing until it is read"]
+pub struct BlockingLanes<T>(Driven<Lanes<T>>);
 
 impl<T: Send + 'static> Dataset<T> {
     /// An iterator for programs that are not async. Background work goes on between its calls.
@@ -34,57 +78,71 @@ impl<T: Send + 'static> Dataset<T> {
     /// ```
     #[doc(alias = "as_numpy_iterator", alias = "into_iter")]
     pub fn blocking_iter(self) -> BlockingIter<T> {
-        let mut builder = Builder::new_multi_thread();
-        builder.worker_threads(cores().min(8)).thread_name("tensorfeed").enable_all();
-        let fault =
-            |e| Error::new(ErrorKind::Runtime, "cannot start a tokio runtime").with_source(e);
-        BlockingIter { dataset: self, runtime: Some(builder.build().map_err(fault)) }
+        BlockingIter(Driven::new(self))
     }
 }
 
-impl<T: Send + 'static> BlockingIter<T> {
-    /// The dataset at the iterator's position, for its `checkpoint`, `stats` or next `epoch`.
-    pub fn dataset(&self) -> &Dataset<T> {
-        &self.dataset
-    }
-
-    /// Moves to the position that `saved` holds. It blocks, and is otherwise [`Dataset::resume`].
+impl<T: Send + 'static> Lanes<T> {
+    /// As [`Dataset::blocking_iter`], for this rank's steps.
     ///
-    /// # Errors
-    /// As `Dataset::resume`.
-    pub fn resume(mut self, saved: &Checkpoint) -> Result<Self> {
-        if let Some(runtime) = &self.runtime {
-            let runtime = runtime.as_ref().map_err(Error::clone)?;
-            self.dataset = runtime.block_on(self.dataset.resume(saved))?;
+    /// ```
+    /// # use tensorfeed::{Lanes, Rank, prelude::*};
+    /// let lanes = || Lanes::new(2, Rank::new(1, 0), |lane| Dataset::range(0..4).shard(2, lane));
+    /// let mut steps = lanes()?.blocking_iter();
+    /// assert_eq!(steps.next().transpose()?, Some(vec![0, 1]));
+    /// let mut steps = lanes()?.blocking_iter().resume(&steps.lanes().checkpoint()?)?;
+    /// assert_eq!(steps.next().transpose()?, Some(vec![2, 3]));
+    /// # Ok::<(), tensorfeed::Error>(())
+    /// ```
+    pub fn blocking_iter(self) -> BlockingLanes<T> {
+        BlockingLanes(Driven::new(self))
+    }
+}
+
+macro_rules! iterator {
+    ($iterator:ident, $stream:ident, $accessor:ident, $item:ty) => {
+        impl<T: Send + 'static> $iterator<T> {
+            /// What it reads, at the iterator's position, for its `checkpoint`, `stats` or next `epoch`.
+            pub fn $accessor(&self) -> &$stream<T> {
+                &self.0.stream
+            }
+
+            /// Moves to the position that `saved` holds. It blocks, and is otherwise
+            #[doc = concat!("[`", stringify!($stream), "::resume`].")]
+            ///
+            /// # Errors
+            /// As for that.
+            pub fn resume(self, saved: &Checkpoint) -> Result<Self> {
+                self.0.replace(async |stream| stream.resume(saved).await).map(Self)
+            }
+
+            /// The blocking form of
+            #[doc = concat!("[`", stringify!($stream), "::resume_with_changes`].")]
+            ///
+            /// # Errors
+            /// As for that.
+            pub fn resume_with_changes(self, saved: &Checkpoint) -> Result<Self> {
+                self.0.replace(async |stream| stream.resume_with_changes(saved).await).map(Self)
+            }
         }
-        Ok(self)
-    }
-}
 
-impl<T: Send + 'static> Iterator for BlockingIter<T> {
-    type Item = Result<T>;
+        impl<T: Send + 'static> Iterator for $iterator<T> {
+            type Item = Result<$item>;
 
-    fn next(&mut self) -> Option<Result<T>> {
-        match self.runtime.as_ref()? {
-            Ok(runtime) => runtime.block_on(self.dataset.next()),
-            Err(_) => self.runtime.take()?.err().map(Err),
+            fn next(&mut self) -> Option<Self::Item> {
+                self.0.next()
+            }
         }
-    }
-}
 
-impl<T: Send + 'static> FusedIterator for BlockingIter<T> {}
+        impl<T: Send + 'static> FusedIterator for $iterator<T> {}
 
-impl<T> Drop for BlockingIter<T> {
-    fn drop(&mut self) {
-        if let Some(Ok(runtime)) = self.runtime.take() {
-            // A plain drop would wait for a closure that is still running, and panic in async code.
-            runtime.shutdown_background();
+        impl<T> fmt::Debug for $iterator<T> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.debug_tuple(stringify!($iterator)).field(&self.0.stream).finish()
+            }
         }
-    }
+    };
 }
 
-impl<T> fmt::Debug for BlockingIter<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("BlockingIter").field(&self.dataset).finish()
-    }
-}
+iterator!(BlockingIter, Dataset, dataset, T);
+iterator!(BlockingLanes, Lanes, lanes, Vec<T>);

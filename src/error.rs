@@ -178,6 +178,15 @@ impl Error {
         Self::from(error.into()).unclaimed()
     }
 
+    /// The error of ours that `error` is, or that it holds as an `io::Error`.
+    pub(crate) fn within(error: BoxError) -> Result<Self, BoxError> {
+        let inner = error.downcast_ref().and_then(io::Error::get_ref);
+        match inner.and_then(|inner| inner.downcast_ref::<Self>()) {
+            Some(ours) => Ok(ours.clone()),
+            None => error.downcast().map(|ours| *ours),
+        }
+    }
+
     /// Lets the next stage count the error as its own.
     pub(crate) fn unclaimed(self) -> Self {
         self.edit(|details| details.claimed = false)
@@ -200,13 +209,10 @@ impl Error {
     }
 }
 
-/// A boxed [`Error`] comes back as it was. Anything else is a bad element.
+/// A boxed [`Error`] comes back as it was, also from inside an `io::Error`. Anything else is a bad element.
 impl From<BoxError> for Error {
     fn from(error: BoxError) -> Self {
-        match error.downcast::<Self>() {
-            Ok(ours) => *ours,
-            Err(other) => Self::bad_element("").with_source(other),
-        }
+        Self::within(error).unwrap_or_else(|other| Self::bad_element("").with_source(other))
     }
 }
 

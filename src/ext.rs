@@ -8,7 +8,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
     Batch, BoxError, Buckets, Dataset, ElementRng, Error, Interleave, Packing, PaddedBatch,
-    Parallel, Prefetch, Resources, Result, Window,
+    Parallel, Pass, Prefetch, Resources, Result, Stage, Window,
     engine::Identity,
     ops::{self, batching, even::Steps},
     source,
@@ -35,6 +35,11 @@ where
 /// The combinators of tf.data, for a [`Dataset`] and for any other stream of `Result`s.
 ///
 /// Another stream gives a dataset with one pass, and its errors are bad elements. The trait is sealed.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a dataset or a stream of `Result`s",
+    label = "a dataset is needed here",
+    note = "for a `Vec` or an iterator, use `Dataset::from_items(items)`, or `.map(f).unbatch()` in place of `.flat_map(f)`"
+)]
 pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
     /// A dataset as it is, or any other stream as a dataset with one pass.
     fn into_dataset(self) -> Dataset<T>;
@@ -67,6 +72,45 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
     /// ```
     fn apply<R>(self, stages: impl FnOnce(Dataset<T>) -> R) -> R {
         stages(self.into_dataset())
+    }
+
+    /// Sends each pass through any adaptor of futures or tokio-stream. `adapt` takes the pass, which
+    /// can be read once, and returns a fallible stream.
+    ///
+    /// Epochs, clones and checkpoints go on working. A resume reads the pass again from its start,
+    /// so the adaptor's output must not depend on timing, and `repeat` is best put after it. For a
+    /// quick resume, write a [`Stage`].
+    ///
+    /// The adaptor sees bad elements and damaged files. An error that ends the pass goes round it,
+    /// so that it cannot be lost. Its own errors are bad elements, as in [`try_map`](Self::try_map).
+    ///
+    /// ```
+    /// # use tensorfeed::prelude::*;
+    /// use futures::TryStreamExt;
+    /// # tensorfeed::__doctest(async {
+    /// let pairs = Dataset::range(0..3).through(|pass| pass.try_chunks(2));
+    /// assert_eq!(pairs.repeat(2).to_vec().await?, [vec![0, 1], vec![2], vec![0, 1], vec![2]]);
+    /// # Ok(()) });
+    /// ```
+    fn through<U, E, S>(self, adapt: impl Fn(Dataset<T>) -> S + Send + Sync + 'static) -> Dataset<U>
+    where
+        U: Send + 'static,
+        E: Into<BoxError>,
+        S: Stream<Item = Result<U, E>> + Send + 'static,
+    {
+        ops::through::through(self.into_dataset(), adapt)
+    }
+
+    /// Adds a [`Stage`] of your own, which `make` builds for each pass.
+    ///
+    /// Checkpoints and caches know it by `name`, so put in it whatever decides its output. The
+    /// cardinality after it is unknown.
+    fn stage<S: Stage<T>>(
+        self,
+        name: &str,
+        make: impl Fn(Pass) -> S + Send + Sync + 'static,
+    ) -> Dataset<S::Output> {
+        ops::stage::stage(self.into_dataset(), name, make)
     }
 
     /// As [`map`](Dataset::map), for a closure that can fail. An error takes its element's place,
@@ -250,9 +294,13 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
 
     /// Shuffles a whole source with no buffer, by a computed permutation. Each epoch has another.
     ///
-    /// It needs random access, which in-memory sources, lists of files, indexed TFRecord files and
-    /// `.npy` files have, also after `shard`, `skip`, `take` and `zip`. On any other input the pass ends
-    /// with an error. A resume reads nothing again.
+    /// It needs random access, which in-memory sources, lists of files, indexed TFRecord files, `.npy`
+    /// files and [`from_index_fn`](Dataset::from_index_fn) have. Ordered maps, `enumerate`, `with_rng`,
+    /// `prefetch`, `shard`, `skip`, `take`, `zip`, `chain` and `cache` keep it. A resume reads nothing again.
+    ///
+    /// Right after a [`cache`](Self::cache) it takes any finite input. If that has no random access,
+    /// it reads the whole pass first, on a resume too, and holds a second copy. On any other input
+    /// the pass ends with an error.
     ///
     /// ```
     /// # use tensorfeed::prelude::*;
@@ -322,8 +370,8 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
 
     /// Every `count`-th item, starting at `index`. The shards together hold each item exactly once.
     ///
-    /// Random stages before it draw the same on every shard, and those after it differently. A
-    /// source with random access reads only this shard's items. The pass ends with an error if the
+    /// Random stages before it draw the same on every shard, and those after it differently. Right
+    /// after a source with random access or a `global_shuffle`, it reads only this shard's items. The pass ends with an error if the
     /// input is unordered, or is fewer files than there are shards.
     ///
     /// # Panics
@@ -428,7 +476,8 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
     /// Keeps the first whole pass in memory, and serves later epochs and clones from it.
     ///
     /// The input is fixed at epoch 0, so shuffle and augment after the cache. A pass that was not
-    /// read from its start to its end, or that had an error in it, is not kept.
+    /// read from its start to its end, or that had an error in it, is not kept. Under random access,
+    /// each good element is kept as it is first read.
     ///
     /// ```
     /// # use tensorfeed::prelude::*;
@@ -578,6 +627,41 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
         T: Collate,
     {
         batching::batch("batch", self.into_dataset(), size.into())
+    }
+
+    /// As [`batch`](Self::batch), but `collate` joins the elements, of any type, on worker threads.
+    ///
+    /// It is [`chunks`](Dataset::chunks) and then [`par_map(Auto, collate)`](Self::par_map), and holds
+    /// what they do.
+    ///
+    /// ```
+    /// # use tensorfeed::prelude::*;
+    /// # tensorfeed::__doctest(async {
+    /// let lines = Dataset::from_items(["a", "b", "c"]).batch_with(2, |words| words.join(" "));
+    /// assert_eq!(lines.to_vec().await?, ["a b", "c"]);
+    /// # Ok(()) });
+    /// ```
+    ///
+    /// # Panics
+    /// If the size is zero.
+    #[doc(alias = "collate_fn")]
+    #[track_caller]
+    fn batch_with<B: Send + 'static>(
+        self,
+        size: impl Into<Batch>,
+        collate: impl Fn(Vec<T>) -> B + Send + Sync + 'static,
+    ) -> Dataset<B> {
+        self.into_dataset().chunks(size).par_map(Parallel::auto(), collate)
+    }
+
+    /// As [`batch_with`](Self::batch_with), for a closure that can fail. Its error takes the batch's place.
+    #[track_caller]
+    fn try_batch_with<B: Send + 'static, E: Into<BoxError>>(
+        self,
+        size: impl Into<Batch>,
+        collate: impl Fn(Vec<T>) -> Result<B, E> + Send + Sync + 'static,
+    ) -> Dataset<B> {
+        self.into_dataset().chunks(size).try_par_map(Parallel::auto(), collate)
     }
 
     /// As [`batch`](Self::batch), but pads arrays and `Vec`s to one shape: by default the longest in

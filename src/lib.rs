@@ -27,6 +27,7 @@
 //! | Start a pipeline, or map, filter and join | [`Dataset`] |
 //! | Shuffle, batch, interleave, prefetch and map in parallel | [`DatasetExt`] |
 //! | Read files | [`tfrecord`], [`example`], [`csv`], [`text`], [`jsonl`], [`webdataset`], [`npy`], [`files`] |
+//! | Add a format, a source or a stage | [`files::frames`], [`Dataset::from_index_fn`], [`Dataset::from_pages`], [`Stage`], [`DatasetExt::through`] |
 //! | Reach a bucket | [`Dataset::list_files`], [`storage`] |
 //! | Stop and go on | [`Dataset::checkpoint`], [`Dataset::resume`] |
 //! | Run on several ranks | [`Rank`], [`DatasetExt::shard`], [`Lanes`] |
@@ -52,6 +53,7 @@
 //! | `aws-profile` | Credentials and regions from `~/.aws` |
 //! | `object-store-0-14` | A store of your own, built with object_store 0.14 |
 //! | `progress` | `with_progress`, a progress bar |
+//! | `testing` | The module `testing`: the checks that our operators pass, for yours |
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 macro_rules! default_is_new {
@@ -79,16 +81,19 @@ mod source;
 mod stats;
 pub mod storage;
 pub mod tensor;
+#[cfg(feature = "testing")]
+pub mod testing;
 
 pub use bytes;
 pub use ndarray;
+pub use tokio_util::codec;
 
 #[cfg(feature = "image")]
 pub use self::format::image;
 #[cfg(feature = "parquet")]
 pub use self::format::parquet;
 pub use self::{
-    blocking::BlockingIter,
+    blocking::{BlockingIter, BlockingLanes},
     checkpoint::Checkpoint,
     dataset::Dataset,
     distributed::{Lanes, Rank},
@@ -103,6 +108,7 @@ pub use self::{
         origin::Origin,
         parallel::{Auto, Parallel},
         prefetch::Prefetch,
+        stage::Stage,
         window::Window,
         with_rng::ElementRng,
         zip::{Zip, zip},

@@ -12,6 +12,8 @@ pages! {
     batching: "../docs/batching.md",
     distributed: "../docs/distributed.md",
     example: "../docs/example.md",
+    #[cfg(feature = "testing")]
+    extending: "../docs/extending.md",
     formats: "../docs/formats.md",
     #[cfg(feature = "image")]
     images: "../docs/images.md",

@@ -9,7 +9,7 @@ use futures::{Stream, StreamExt, TryStreamExt, future::try_join_all, stream::Fus
 
 use super::Rank;
 use crate::{
-    Checkpoint, Dataset, Error, Result, Stats,
+    Checkpoint, Dataset, Error, Monitor, Result, Stats,
     checkpoint::{Body, Part, Reopening},
     engine::lock,
 };
@@ -192,6 +192,11 @@ impl<T: Send + 'static> Lanes<T> {
     /// The [stats](Dataset::stats) of each of this rank's lanes.
     pub fn stats(&self) -> Vec<Stats> {
         self.lanes.iter().map(|lane| lane.dataset.stats()).collect()
+    }
+
+    /// A [monitor](Dataset::monitor) of each of this rank's lanes.
+    pub fn monitor(&self) -> Vec<Monitor> {
+        self.lanes.iter().map(|lane| lane.dataset.monitor()).collect()
     }
 
     fn of(count: u64, steps: u64, lanes: impl IntoIterator<Item = Lane<T>>) -> Self {

@@ -1,14 +1,14 @@
 use std::sync::Arc;
 
-use super::sequence::Parts;
+use super::{routed::routed, sequence::Parts};
 use crate::{
     Cardinality::{self, Exact, Infinite, Unknown},
     Dataset, DatasetExt,
-    engine::{Node, Plan, disagreement},
+    engine::{Node, Plan, ReadRows, disagreement},
 };
 
 impl<T: Send + 'static> Dataset<T> {
-    /// This dataset, and then `other`, which may be any fallible stream.
+    /// This dataset, and then `other`, which may be any fallible stream. It has random access if both do.
     ///
     /// ```
     /// # use tensorfeed::prelude::*;
@@ -20,15 +20,16 @@ impl<T: Send + 'static> Dataset<T> {
     pub fn chain(self, other: impl DatasetExt<T>) -> Self {
         let second = other.into_dataset().into_plan(self.outer_epoch());
         self.then(|first| {
-            let Plan { node, parts: Some(parts), open, .. } = first else {
+            let Plan { node, parts: Some(parts), open, read_rows } = first else {
                 return fold(vec![first, second]);
             };
-            // Without the closure's references, the parts and the node are moved and not copied.
-            drop(open);
+            let has_rows = read_rows.is_some() && second.read_rows.is_some();
+            // Without the closures' references, the parts and the node are moved and not copied.
+            drop((open, read_rows));
             let node = folded(Arc::unwrap_or_clone(node), &second.node);
             let mut parts = Arc::unwrap_or_clone(parts);
             parts.push(second);
-            joined(node, parts)
+            joined(node, parts, has_rows)
         })
     }
 
@@ -43,7 +44,7 @@ impl<T: Send + 'static> Dataset<T> {
     /// ```
     #[doc(alias = "concatenate", alias = "concatenate_datasets")]
     pub fn chain_all(datasets: impl IntoIterator<Item = Self>) -> Self {
-        let empty = || Self::from_plan(joined(Node::new("chain", &[]), Vec::new()));
+        let empty = || Self::from_plan(joined(Node::new("chain", &[]), Vec::new(), true));
         datasets.into_iter().reduce(Self::chain).unwrap_or_else(empty)
     }
 }
@@ -51,7 +52,8 @@ impl<T: Send + 'static> Dataset<T> {
 /// A chain of two or more parts.
 fn fold<T: Send + 'static>(parts: Vec<Plan<T>>) -> Plan<T> {
     let pair = Node::new("chain", &[&parts[0].node, &parts[1].node]);
-    joined(parts[2..].iter().fold(pair, |node, part| folded(node, &part.node)), parts)
+    let has_rows = parts.iter().all(|part| part.read_rows.is_some());
+    joined(parts[2..].iter().fold(pair, |node, part| folded(node, &part.node)), parts, has_rows)
 }
 
 fn folded(mut chain: Node, part: &Arc<Node>) -> Node {
@@ -59,10 +61,10 @@ fn folded(mut chain: Node, part: &Arc<Node>) -> Node {
     chain.with_input(part)
 }
 
-fn joined<T: Send + 'static>(node: Node, plans: Vec<Plan<T>>) -> Plan<T> {
+fn joined<T: Send + 'static>(node: Node, plans: Vec<Plan<T>>, has_rows: bool) -> Plan<T> {
     let parts = Arc::new(plans);
     let (plans, count) = (parts.clone(), parts.len());
-    let plan = Plan::new(node.count(sum).in_step(), move |stage, start| {
+    let plan = Plan::new(node.count(sum).in_step().skipped_in_order(true), move |stage, start| {
         let (mut plans, mut stage) = (plans.clone(), stage.clone());
         // A checkpoint may have the first parts as a stage of their own.
         let keys = stage.log.layout(stage.node.flat_layout()).map_or(count.min(2), |n| n as usize);
@@ -74,7 +76,21 @@ fn joined<T: Send + 'static>(node: Node, plans: Vec<Plan<T>>) -> Plan<T> {
         }
         Ok(Parts { count: Some(plans.len() as u64), plans, epochs: None }.open(&stage, start))
     });
-    Plan { parts: (count > 0).then_some(parts), ..plan }
+    let read_rows = has_rows.then(|| rows_of_parts(parts.clone()));
+    Plan { parts: (count > 0).then_some(parts), read_rows, ..plan }
+}
+
+fn rows_of_parts<T: Send + 'static>(parts: Arc<Vec<Plan<T>>>) -> Arc<ReadRows<T>> {
+    Arc::new(move |stage, rows| {
+        let mut starts = vec![0u64];
+        for (place, part) in parts.iter().enumerate() {
+            starts.push(starts[place].saturating_add(stage.len_of(&part.node)?));
+        }
+        Ok(routed(stage, parts.clone(), rows, move |row| {
+            let place = starts.partition_point(|&start| start <= row) - 1;
+            (place, row - starts[place])
+        }))
+    })
 }
 
 pub(super) fn sum(counts: &[Cardinality]) -> Cardinality {

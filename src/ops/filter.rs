@@ -3,7 +3,7 @@ use std::sync::Arc;
 use super::map::MOVE_TO_WORKERS;
 use crate::{
     Dataset, Result,
-    engine::{Items, Machine, Node, Restart, Words, machine},
+    engine::{Items, Machine, Node, machine},
 };
 
 impl<T: Send + 'static> Dataset<T> {
@@ -45,32 +45,24 @@ impl<T: Send + 'static> Dataset<T> {
             let node = Node::new(name, &[&input.node]).uncounted().advice(MOVE_TO_WORKERS);
             machine(node, input, move |_, _| {
                 let f = f.clone();
-                Filter { apply: move |element| f(element).map(Ok), has_state: false }
+                Filter(move |element| f(element).map(Ok))
             })
         })
     }
 }
 
 /// Makes at most one item of each element.
-pub(super) struct Filter<F> {
-    pub(super) apply: F,
-    /// Whether only the whole pass can bring `apply` back to where it is.
-    pub(super) has_state: bool,
-}
+pub(super) struct Filter<F>(pub(super) F);
 
-impl<T, U: Send + 'static, F: FnMut(T) -> Option<Result<U>> + Send + 'static> Machine<T>
+impl<T, U: Send + 'static, F: Fn(T) -> Option<Result<U>> + Send + 'static> Machine<T>
     for Filter<F>
 {
     type Out = U;
 
     #[inline]
     fn accept(&mut self, _: u64, element: T, out: &mut Items<U>) {
-        if let Some(kept) = (self.apply)(element) {
+        if let Some(kept) = self.0(element) {
             out.push(kept);
         }
-    }
-
-    fn restart(&self, read: u64) -> Option<Restart<impl Words>> {
-        (!self.has_state).then_some(Restart { from: read, state: () })
     }
 }

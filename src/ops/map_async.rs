@@ -1,25 +1,27 @@
 //! A map whose futures run as tasks.
 
 use std::{
+    pin::Pin,
     sync::Arc,
-    task::{Context, Poll},
+    task::{Context, Poll, ready},
     time::Duration,
 };
 
-use futures::{FutureExt, future::BoxFuture, stream::FuturesUnordered};
+use futures::{FutureExt, stream::FuturesUnordered};
+use pin_project::pin_project;
 use tokio::{sync::Semaphore, task::unconstrained, time::Instant};
 
 use crate::{
     BoxError, Dataset, Error, Parallel, Result,
     engine::{
-        Allowance, Executor, Flow, Identity, Input, Items, Node, Occupancy, Opened, Plan, Polled,
-        Role, Run, Side, TaskQueue, task,
+        Allowance, Executor, Flow, Identity, Input, Items, Node, Occupancy, Plan, Polled, Role,
+        Run, Side, TaskQueue, one_to_one, task,
     },
 };
 
 pub(crate) fn map_async<T, U, E, F>(
     input: Dataset<T>,
-    Parallel { count, unordered }: Parallel,
+    parallel: Parallel,
     f: impl Fn(T) -> F + Send + Sync + 'static,
 ) -> Dataset<U>
 where
@@ -28,35 +30,61 @@ where
     E: Into<BoxError>,
     F: Future<Output = Result<U, E>> + Send + 'static,
 {
-    let map: Map<T, U> =
-        Arc::new(move |element| f(element).map(|result| result.map_err(Error::from_user)).boxed());
     input.then(|input| {
-        let node = Node::new("map_async", &[&input.node]).role(Role::Parallel);
-        let node = node.seen_as(Identity::Map).advice("raise its parallelism, or pass `Auto`");
-        Plan::new(node.fallible_if(true).unordered_if(unordered), move |stage, start| {
-            task::runtime()?;
-            let limit = count.unwrap_or(TaskTuner::FIRST).min(Semaphore::MAX_PERMITS);
-            let map = MapAsync {
-                input: stage.input(&input, start),
-                taken: Vec::new(),
-                ending: None,
-                map: map.clone(),
-                limit,
-                permits: Arc::new(Semaphore::new(limit)),
-                tuner: count.is_none().then(TaskTuner::default),
-                tasks: match unordered {
-                    true => TaskQueue::Unordered(FuturesUnordered::new()),
-                    false => TaskQueue::ordered(),
-                },
-                allowance: Allowance::new::<U>(&stage.exec, stage.node.depth),
-                exec: stage.exec.clone(),
-            };
-            Ok(Opened::at(start, map))
+        let node = Node::new("map_async", &[&input.node]).seen_as(Identity::Map);
+        let node = node.advice("raise its parallelism, or pass `Auto`");
+        in_tasks(node, input, parallel, move |element| UserFuture(f(element)))
+    })
+}
+
+/// A stage that awaits `map` of each element in a task of its own.
+pub(super) fn in_tasks<T, U, F>(
+    node: Node,
+    input: Plan<T>,
+    Parallel { count, unordered }: Parallel,
+    map: impl Fn(T) -> F + Send + Sync + 'static,
+) -> Plan<U>
+where
+    T: Send + 'static,
+    U: Send + 'static,
+    F: Future<Output = Result<U>> + Send + 'static,
+{
+    let map: Map<T, F> = Arc::new(map);
+    let node = node.role(Role::Parallel).fallible_if(true).unordered_if(unordered);
+    one_to_one(node, input, move |stage, wanted| {
+        task::runtime()?;
+        let limit = count.unwrap_or(TaskTuner::FIRST).min(Semaphore::MAX_PERMITS);
+        Ok(MapAsync {
+            input: wanted.open(stage)?,
+            taken: Vec::new(),
+            ending: None,
+            map: map.clone(),
+            limit,
+            permits: Arc::new(Semaphore::new(limit)),
+            tuner: count.is_none().then(TaskTuner::default),
+            tasks: match unordered {
+                true => TaskQueue::Unordered(FuturesUnordered::new()),
+                false => TaskQueue::ordered(),
+            },
+            allowance: Allowance::new::<U>(&stage.exec, stage.node.depth),
+            exec: stage.exec.clone(),
         })
     })
 }
 
-type Map<T, U> = Arc<dyn Fn(T) -> BoxFuture<'static, Result<U>> + Send + Sync>;
+/// A caller's future, whose error becomes a bad element. It lives inside its task's allocation.
+#[pin_project]
+pub(super) struct UserFuture<F>(#[pin] pub(super) F);
+
+impl<U, E: Into<BoxError>, F: Future<Output = Result<U, E>>> Future for UserFuture<F> {
+    type Output = Result<U>;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<U>> {
+        Poll::Ready(ready!(self.project().0.poll(cx)).map_err(Error::from_user))
+    }
+}
+
+type Map<T, F> = Arc<dyn Fn(T) -> F + Send + Sync>;
 
 struct Finished<U> {
     result: Result<U>,
@@ -64,12 +92,12 @@ struct Finished<U> {
     _counted: Occupancy,
 }
 
-struct MapAsync<T, U> {
+struct MapAsync<T, U, F> {
     input: Input<T>,
     taken: Items<T>,
     /// How the input ended, which is reported after the last result.
     ending: Option<Result<Flow>>,
-    map: Map<T, U>,
+    map: Map<T, F>,
     limit: usize,
     /// There are more tasks than permits, so that one slow future does not idle the others' places.
     permits: Arc<Semaphore>,
@@ -79,7 +107,12 @@ struct MapAsync<T, U> {
     exec: Executor,
 }
 
-impl<T: Send + 'static, U: Send + 'static> Run<U> for MapAsync<T, U> {
+impl<T, U, F> Run<U> for MapAsync<T, U, F>
+where
+    T: Send + 'static,
+    U: Send + 'static,
+    F: Future<Output = Result<U>> + Send + 'static,
+{
     fn poll_fill(&mut self, cx: &mut Context<'_>, out: &mut Items<U>, _: usize) -> Polled {
         self.feed(cx);
         self.exec.meter.counts.buffered.set(self.tasks.len());
@@ -103,7 +136,12 @@ impl<T: Send + 'static, U: Send + 'static> Run<U> for MapAsync<T, U> {
     }
 }
 
-impl<T: Send + 'static, U: Send + 'static> MapAsync<T, U> {
+impl<T, U, F> MapAsync<T, U, F>
+where
+    T: Send + 'static,
+    U: Send + 'static,
+    F: Future<Output = Result<U>> + Send + 'static,
+{
     fn feed(&mut self, cx: &mut Context<'_>) {
         while self.ending.is_none()
             && let room @ 1.. = self.room().min(self.tasks.len().clamp(1, 64))

@@ -1,9 +1,8 @@
-use std::{fmt, sync::Arc, task::Context};
+use std::{fmt, sync::Arc};
 
-use super::reindex::reindexed;
 use crate::{
     Dataset, Error, Result,
-    engine::{Identity, Items, Node, Plan, ReadRows, each},
+    engine::{Identity, Node, Plan, each},
     storage::File,
 };
 
@@ -107,30 +106,16 @@ impl<T: Send + 'static> Dataset<T> {
             match tracer.filter(|_| input.node.unordered.is_none()).cloned() {
                 None => Plan::failing(node, no_reader()),
                 Some(tracer) => {
-                    let read_rows = rows_with_origins(&input, tracer.clone());
-                    let pair = move |_: &mut _| {
+                    // A checkpoint is the same with or without this stage.
+                    let is_skipped_in_order = input.node.is_skipped_in_order;
+                    let mut plan = each(node, input, move |_| {
                         let tracer = tracer.clone();
                         move |position, element| tracer.pair(position, element)
-                    };
-                    each(node, input, pair).with_rows(read_rows)
+                    });
+                    Arc::make_mut(&mut plan.node).is_skipped_in_order = is_skipped_in_order;
+                    plan
                 }
             }
         })
     }
-}
-
-fn rows_with_origins<T: Send + 'static>(
-    input: &Plan<T>,
-    tracer: Tracer,
-) -> Option<Arc<ReadRows<(T, Origin)>>> {
-    let read_rows = reindexed((0, input), |_, _| |row| row)?;
-    Some(Arc::new(move |stage, mut rows| {
-        let (mut run, tracer, mut taken) =
-            (read_rows(stage, rows.clone())?, tracer.clone(), Vec::new());
-        Ok(Box::new(move |cx: &mut Context<'_>, out: &mut Items<(T, Origin)>, max| {
-            let polled = run.poll_fill(cx, &mut taken, max);
-            out.extend(taken.drain(..).zip(&mut rows).map(|(item, row)| tracer.pair(row, item?)));
-            polled
-        }))
-    }))
 }

@@ -8,8 +8,8 @@ use std::{
 use crate::{
     Auto, Result,
     engine::{
-        Allowance, DepthTuner, Identity, Input, Node, Opened, Plan, Role, Sender, Side,
-        StageContext, pipe,
+        Allowance, DepthTuner, Identity, Input, Node, Plan, Role, Sender, Side, StageContext,
+        one_to_one, pipe,
     },
 };
 
@@ -56,10 +56,10 @@ pub(crate) fn prefetch<T: Send + 'static>(
     identity: Identity,
 ) -> Plan<T> {
     let node = Node::new("prefetch", &[&input.node]).role(Role::Prefetch).keeping_rows();
-    Plan::new(node.seen_as(identity), move |stage, start| {
-        let input = stage.input(&input, start);
+    one_to_one(node.seen_as(identity), input, move |stage, wanted| {
+        let input = wanted.open(stage)?;
         let start_task = |sender| stage.exec.spawn(produce(stage.clone(), input, depth, sender));
-        Ok(Opened::at(start, pipe(&stage.exec, start_task)))
+        Ok(pipe(&stage.exec, start_task))
     })
 }
 

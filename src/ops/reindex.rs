@@ -15,16 +15,20 @@ use crate::{
 
 /// Random access through a stage, if the input with this key has it. `build` is given the input's length, may change
 /// the context in which it is read, and returns the input's row for each of the stage's.
-pub(super) fn reindexed<T: 'static, F: Fn(u64) -> u64 + Send + Sync + 'static>(
+pub(super) fn reindexed<T: Send + 'static, F: Fn(u64) -> u64 + Send + Sync + 'static>(
     (key, input): (u64, &Plan<T>),
     build: impl Fn(&mut StageContext, u64) -> F + Send + Sync + 'static,
 ) -> Option<Arc<ReadRows<T>>> {
-    let (read_rows, node) = (input.read_rows.clone()?, input.node.clone());
+    let (read_rows, input) = (input.read_rows.clone()?, input.clone());
     Some(Arc::new(move |stage, rows| {
-        let (len, mut stage) = (stage.len_of(&node)?, stage.clone());
-        let source = build(&mut stage, len);
-        stage.descend(key, &node);
-        with_stack(|| read_rows(&stage, rows.through(source)))
+        let (len, mut stage) = (stage.len_of(&input.node)?, stage.clone());
+        let rows = rows.through(build(&mut stage, len));
+        // Maps have stats of their own, and a source's work counts for the stage that reads it.
+        if input.node.is_skipped_in_order {
+            return Ok(Box::new(stage.rows_of(key, &input, rows)?));
+        }
+        stage.descend(key, &input.node);
+        with_stack(|| read_rows(&stage, rows))
     }))
 }
 
@@ -59,11 +63,12 @@ pub(super) fn strided<T: Send + 'static>(
         let keep = move |index: u64| index.checked_sub(first).is_some_and(|n| n % step as u64 == 0);
         Select { keep, stride: step }
     };
-    let Some(read_rows) = reindexed((0, &input), move |stage, _| {
+    let read_rows = reindexed((0, &input), move |stage, _| {
         prepare(stage);
         move |row| first + row * step as u64
-    }) else {
-        return machine(node, input, build);
+    });
+    let Some(read_rows) = read_rows.clone().filter(|_| !node.is_skipped_in_order) else {
+        return machine(node, input, build).with_rows(read_rows);
     };
     let access = (input, read_rows.clone());
     let plan = Plan::new(node, move |stage, start| {

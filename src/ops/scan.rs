@@ -1,10 +1,7 @@
 use std::sync::Arc;
 
-use super::filter::Filter;
-use crate::{
-    Dataset,
-    engine::{Node, machine},
-};
+use super::stage::{Stage, staged};
+use crate::{BoxError, Dataset, engine::Node};
 
 impl<T: Send + 'static> Dataset<T> {
     /// Changes each element with a state that starts each pass as `initial`. Errors pass through.
@@ -30,10 +27,30 @@ impl<T: Send + 'static> Dataset<T> {
     ) -> Dataset<U> {
         let f = Arc::new(f);
         self.then(|input| {
-            machine(Node::new("scan", &[&input.node]), input, move |_, _| {
+            staged(Node::new("scan", &[&input.node]), input, move |_| {
                 let (f, mut state) = (f.clone(), initial.clone());
-                Filter { apply: move |element| Some(Ok(f(&mut state, element))), has_state: true }
+                Replayed(move |element| Some(f(&mut state, element)))
             })
         })
     }
+}
+
+/// Makes at most one output of each element, with a state that only the whole pass can bring back.
+pub(super) struct Replayed<F>(pub(super) F);
+
+impl<T, U: Send + 'static, F: FnMut(T) -> Option<U> + Send + 'static> Stage<T> for Replayed<F> {
+    type Output = U;
+    type State = ();
+
+    #[inline]
+    fn push(&mut self, element: T, out: &mut Vec<U>) -> Result<(), BoxError> {
+        out.extend(self.0(element));
+        Ok(())
+    }
+
+    fn save(&self) -> Option<()> {
+        None
+    }
+
+    fn restore(&mut self, (): ()) {}
 }

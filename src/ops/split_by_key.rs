@@ -48,7 +48,7 @@ impl<T: Send + 'static> Dataset<T> {
                         Ok(side) if side != first => None,
                         side => Some(side.map(|_| element)),
                     };
-                    Filter { apply, has_state: false }
+                    Filter(apply)
                 })
             })
         })

@@ -6,7 +6,7 @@ use std::{
 use super::reindex::reindexed;
 use crate::{
     Cardinality::{Exact, Infinite, Unknown},
-    Dataset, DatasetExt, Error,
+    Dataset, DatasetExt,
     engine::{Cursor, Flow, Input, Items, Node, Opened, Plan, ReadRows, Run, replay},
 };
 
@@ -41,22 +41,18 @@ fn zip_plans<T: Send + 'static, U: Send + 'static>(left: Plan<T>, right: Plan<U>
         reindexed((0, &left), |_, _| |row| row).zip(reindexed((1, &right), |_, _| |row| row));
     let read_rows = sides.map(|(left, right)| -> Arc<ReadRows<(T, U)>> {
         Arc::new(move |stage, rows| {
-            let left = stage.unlogged(left(stage, rows.clone())?);
-            Ok(Box::new(zipped(left, stage.unlogged(right(stage, rows)?), Error::unclaimed)))
+            let left = stage.unmetered(left(stage, rows.clone())?);
+            Ok(Box::new(zipped(left, stage.unmetered(right(stage, rows)?))))
         })
     });
     let plan = Plan::new(node, move |stage, start| {
         let (left, right) = (stage.open(0, 0, &left, start), stage.open(1, 1, &right, start));
-        Ok(Opened::at(start, zipped(left, right, |error| error)))
+        Ok(Opened::at(start, zipped(left, right)))
     });
     plan.with_rows(read_rows)
 }
 
-fn zipped<T: Send, U: Send>(
-    left: Input<T>,
-    right: Input<U>,
-    pass_on: fn(Error) -> Error,
-) -> impl Run<(T, U)> {
+fn zipped<T: Send, U: Send>(left: Input<T>, right: Input<U>) -> impl Run<(T, U)> {
     let (mut left, mut right, mut waiting) = (Cursor::new(left), Cursor::new(right), None);
     move |cx: &mut Context<'_>, out: &mut Items<(T, U)>, max: usize| {
         for wanted in (1..=max.min(256)).rev() {
@@ -72,7 +68,7 @@ fn zipped<T: Send, U: Send>(
                 None => None,
             };
             match waiting.take().zip(second) {
-                Some((first, second)) => out.push(replay::pair(first, second).map_err(pass_on)),
+                Some((first, second)) => out.push(replay::pair(first, second)),
                 None => return Poll::Ready(Ok(Flow::End)),
             }
         }

@@ -1,6 +1,7 @@
-//! Datasets that start from memory or from a user's stream.
+//! Datasets that start from memory, or from a user's stream or pages.
 
 mod items;
+mod pages;
 mod range;
 mod slices;
 mod stream;
@@ -11,7 +12,7 @@ use std::{
 };
 
 pub use self::stream::Pass;
-pub(crate) use self::stream::one_pass;
+pub(crate) use self::stream::{UserStream, one_pass};
 use crate::{
     Cardinality, Result,
     engine::{Flow, Items, Node, Opened, Plan, Run},

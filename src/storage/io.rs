@@ -43,7 +43,10 @@ impl Default for PipelineStorage {
 
 impl File {
     /// The file's size. This costs a request only if it is not known yet.
-    pub(crate) async fn load_size(&self) -> Result<u64> {
+    ///
+    /// # Errors
+    /// If the file is missing or cannot be reached.
+    pub async fn load_size(&self) -> Result<u64> {
         match (self.size(), self.clone()) {
             (Some(size), _) => Ok(size),
             (None, file) if file.is_local() => task::offload(move || local::stat(&file)).await?,
@@ -66,13 +69,34 @@ impl File {
         task::spawn(self.fetcher().whole(limit, check)).await?.inspect(|all| count_read(all.len()))
     }
 
-    /// Exactly these bytes. A range that passes the end of the file makes it a damaged file.
-    pub(crate) async fn read_range(&self, range: Range<u64>) -> Result<Bytes> {
+    /// Exactly these bytes, as they are stored. Requests are retried as any reader's are.
+    ///
+    /// ```
+    /// # use tensorfeed::storage::File;
+    /// # tensorfeed::__doctest(async {
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("a.bin");
+    /// std::fs::write(&path, "body+footer")?;
+    /// let file = File::from(&path);
+    /// let size = file.load_size().await?;
+    /// assert_eq!(file.read_range(size - 6..size).await?, "footer");
+    /// assert_eq!(file.read_ranges(vec![4..5, 0..4]).await?, ["+", "body"]);
+    /// # Ok(()) });
+    /// ```
+    ///
+    /// # Errors
+    /// If the file is missing, has changed or cannot be reached. A range that passes its end is a
+    /// [`DamagedFile`](crate::ErrorKind::DamagedFile) error.
+    pub async fn read_range(&self, range: Range<u64>) -> Result<Bytes> {
         Ok(self.read_ranges(vec![range]).await?.pop().unwrap_or_default())
     }
 
-    /// As `read_range` for many at once, in any order. Those that lie close share a read and its memory.
-    pub(crate) async fn read_ranges(&self, ranges: Vec<Range<u64>>) -> Result<Vec<Bytes>> {
+    /// As [`read_range`](Self::read_range) for many at once, in any order. Those that lie close share
+    /// a read and its memory.
+    ///
+    /// # Errors
+    /// As for `read_range`.
+    pub async fn read_ranges(&self, ranges: Vec<Range<u64>>) -> Result<Vec<Bytes>> {
         if self.is_local() {
             let file = self.clone();
             return task::offload(move || file.read_ranges_local(&ranges)).await?;

@@ -23,7 +23,7 @@ use crate::Result;
     label = "not a number, array, string, `Bytes` or `Vec`, nor a tuple or map of only these",
     note = "for a struct of your own, call `tensorfeed::collate!(Element => Batch {{ fields }})`",
     note = "if the stage before is a `map` that returns a `Result`, a future or a dataset, use `try_map`, `map_async` or `interleave` instead",
-    note = "`chunks(n)` gives a `Vec` of elements of any type"
+    note = "`batch_with(n, f)` joins elements of any type with a function of your own"
 )]
 pub trait Collate: Sized + Send + 'static {
     /// What several such elements become.

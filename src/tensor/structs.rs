@@ -41,6 +41,17 @@ use crate::Result;
 /// # Ok(()) });
 /// ```
 ///
+/// Either struct may be named by a path. Generic parameters and their bounds go in `impl[..]`:
+///
+/// ```
+/// # use tensorfeed::ndarray::Array1;
+/// mod data {
+///     pub struct Scored<T> { pub item: T, pub score: f32 }
+/// }
+/// struct Scores<T> { item: Vec<T>, score: Array1<f32> }
+/// tensorfeed::collate!(impl[T: Send + 'static] data::Scored<T> => Scores<T> { item, score });
+/// ```
+///
 /// A field that is left off the list is a compile error, so none is lost in silence:
 ///
 /// ```compile_fail
@@ -50,10 +61,22 @@ use crate::Result;
 /// ```
 #[macro_export]
 macro_rules! collate {
-    ($element:ident <=> $batch:ident { $($field:ident),+ $(,)? }) => {
-        $crate::collate!($element => $batch { $($field),+ });
-
-        impl $crate::tensor::Unbatch for $batch {
+    (impl[$($generics:tt)*] $($rest:tt)+) => {
+        $crate::collate!(@parse [$($generics)*] $($rest)+);
+    };
+    // The element is needed both as a type and, without its arguments, as a constructor.
+    (@parse $generics:tt $($name:ident)::+ $(<$($argument:ty),+>)? <=> $batch:path { $($field:ident),+ $(,)? }) => {
+        $crate::collate!(@join $generics $($name)::+, $($name)::+ $(<$($argument),+>)? => $batch { $($field),+ });
+        $crate::collate!(@split $generics $($name)::+, $($name)::+ $(<$($argument),+>)? => $batch { $($field),+ });
+    };
+    (@parse $generics:tt $($name:ident)::+ $(<$($argument:ty),+>)? => $batch:path { $($field:ident),+ $(,)? }) => {
+        $crate::collate!(@join $generics $($name)::+, $($name)::+ $(<$($argument),+>)? => $batch { $($field),+ });
+    };
+    (@parse $($rest:tt)*) => {
+        ::std::compile_error!("write `collate!(Element => Batch { fields })`, after `impl[T: Bounds]` if they are generic");
+    };
+    (@split [$($generics:tt)*] $($name:ident)::+, $element:ty => $batch:path { $($field:ident),+ }) => {
+        impl<$($generics)*> $crate::tensor::Unbatch for $batch {
             type Row = $element;
 
             fn rows_weight(&self) -> usize {
@@ -73,7 +96,7 @@ macro_rules! collate {
             ) -> $crate::Result<::std::vec::Vec<$element>> {
                 $(let mut $field =
                     $crate::tensor::__private::rows(self.$field, at.child(&stringify!($field)))?;)+
-                let row = || ::std::option::Option::Some($element { $($field: $field.next()?),+ });
+                let row = || ::std::option::Option::Some($($name)::+ { $($field: $field.next()?),+ });
                 ::std::result::Result::Ok(::std::iter::from_fn(row).collect())
             }
 
@@ -94,13 +117,13 @@ macro_rules! collate {
             }
         }
 
-        impl $crate::tensor::Slices for $batch {
+        impl<$($generics)*> $crate::tensor::Slices for $batch {
             fn copy_row(
                 &self,
                 index: usize,
                 at: $crate::tensor::__private::Field<'_>,
             ) -> $crate::Result<$element> {
-                ::std::result::Result::Ok($element { $($field: {
+                ::std::result::Result::Ok($($name)::+ { $($field: {
                     let at = at.child(&stringify!($field));
                     let row = $crate::tensor::Slices::copy_row(&self.$field, index, at)?;
                     $crate::tensor::__private::FromRow::from_row(row, at)?
@@ -108,21 +131,21 @@ macro_rules! collate {
             }
         }
     };
-    ($element:ident => $batch:ident { $($field:ident),+ $(,)? }) => {
-        impl $crate::tensor::Collate for $element {
+    (@join [$($generics:tt)*] $($name:ident)::+, $element:ty => $batch:path { $($field:ident),+ }) => {
+        impl<$($generics)*> $crate::tensor::Collate for $element {
             type Batch = $batch;
         }
 
-        impl $crate::tensor::CollatePadded for $element {
+        impl<$($generics)*> $crate::tensor::CollatePadded for $element {
             type Batch = $batch;
             type WithLengths = $batch;
         }
 
-        impl $crate::tensor::CollateRagged for $element {
+        impl<$($generics)*> $crate::tensor::CollateRagged for $element {
             type Batch = $batch;
         }
 
-        impl $crate::tensor::BatchOf<$element> for $batch {
+        impl<$($generics)*> $crate::tensor::BatchOf<$element> for $batch {
             fn copies() -> bool {
                 $($crate::tensor::__private::copies(
                     |element: &$element| &element.$field,
@@ -142,7 +165,7 @@ macro_rules! collate {
                 $(let mut $field = ::std::vec::Vec::with_capacity(items.len());)+
                 for item in items {
                     // Building the struct anew makes the compiler name any field that is not listed.
-                    let item = $element { $($field: item.$field),+ };
+                    let item = $($name)::+ { $($field: item.$field),+ };
                     $($field.push(item.$field);)+
                 }
                 ::std::result::Result::Ok(Self {
@@ -150,6 +173,9 @@ macro_rules! collate {
                 })
             }
         }
+    };
+    ($($rest:tt)+) => {
+        $crate::collate!(@parse [] $($rest)+);
     };
 }
 

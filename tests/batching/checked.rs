@@ -12,9 +12,10 @@ use tensorfeed::{
     Batch, Buckets, ErrorKind, Overlong, Packing, Padding,
     ndarray::{Array1, Array2, array},
     prelude::*,
+    testing::{check_operator, check_resumes},
 };
 
-use crate::checker::{check, check_resumes, run, save, seen};
+use crate::observe::{run, save, seen};
 
 /// Sequences of 0 to 6 tokens, no two alike.
 fn rows(numbers: Dataset<i64>) -> Dataset<Vec<i64>> {
@@ -24,52 +25,63 @@ fn rows(numbers: Dataset<i64>) -> Dataset<Vec<i64>> {
 #[tokio::test]
 async fn batch_and_chunks() {
     for size in [1, 4, 13, 20] {
-        check(|numbers| numbers.batch(size)).await;
+        check_operator(|numbers| numbers.batch(size)).await;
     }
-    check(|numbers| numbers.chunks(Batch::new(4).drop_remainder())).await;
-    check(|numbers| numbers.map(|n| (n, array![n])).batch(3)).await;
-    check(|numbers| numbers.map(|n| Array1::from_elem(n as usize / 5, n)).batch(2)).await;
-    check(|numbers| numbers.batch(2).shuffle(3, 1).repeat(2)).await;
+    check_operator(|numbers| numbers.chunks(Batch::new(4).drop_remainder())).await;
+    check_operator(|numbers| numbers.map(|n| (n, array![n])).batch(3)).await;
+    check_operator(|numbers| numbers.map(|n| Array1::from_elem(n as usize / 5, n)).batch(2)).await;
+    check_operator(|numbers| numbers.batch(2).shuffle(3, 1).repeat(2)).await;
 }
 
 #[tokio::test]
 async fn batches_joined_on_workers() {
     let large = |n| Array1::from_elem(if n / 3 == 2 { 1 } else { 256 << 10 }, n as u8);
-    check(|numbers| numbers.map(large).batch(3).map(|batch| batch.column(0).to_vec())).await;
+    check_operator(|numbers| numbers.map(large).batch(3).map(|batch| batch.column(0).to_vec()))
+        .await;
 }
 
 #[tokio::test]
 async fn padded_and_ragged_batches() {
-    check(|numbers| rows(numbers).padded_batch(3)).await;
+    check_operator(|numbers| rows(numbers).padded_batch(3)).await;
     let short = Batch::new(2).padding(Padding::fixed([5]));
-    check(|numbers| rows(numbers).padded_batch_with_lengths(short.clone())).await;
-    check(|numbers| rows(numbers).ragged_batch(3)).await;
+    check_operator(|numbers| rows(numbers).padded_batch_with_lengths(short.clone())).await;
+    check_operator(|numbers| rows(numbers).ragged_batch(3)).await;
 }
 
 #[tokio::test]
 async fn unbatch_and_rebatch() {
-    check(|numbers| rows(numbers).unbatch()).await;
-    check(|numbers| rows(numbers).rebatch(4)).await;
-    check(|numbers| numbers.map(|n| (array![[n], [-n]], vec![n; n as usize % 3])).unbatch()).await;
-    check(|numbers| numbers.map(|n| array![n]).batch(5).rebatch(2)).await;
-    check(|numbers| numbers.map(|n| Array2::from_elem((n as usize % 5, 1), n)).rebatch(3)).await;
+    check_operator(|numbers| rows(numbers).unbatch()).await;
+    check_operator(|numbers| rows(numbers).rebatch(4)).await;
+    check_operator(|numbers| {
+        numbers.map(|n| (array![[n], [-n]], vec![n; n as usize % 3])).unbatch()
+    })
+    .await;
+    check_operator(|numbers| numbers.map(|n| array![n]).batch(5).rebatch(2)).await;
+    check_operator(|numbers| numbers.map(|n| Array2::from_elem((n as usize % 5, 1), n)).rebatch(3))
+        .await;
 }
 
 #[tokio::test]
 async fn shuffled_rows() {
-    check(|numbers| rows(numbers).shuffle_rows(5, 2, 1)).await;
-    check(|numbers| rows(numbers).shuffle_rows(1, Batch::new(4).drop_remainder(), 1)).await;
-    check(|numbers| rows(numbers).shuffle_rows(usize::MAX, 9, 1).repeat(2)).await;
-    let large = |n| Array2::from_elem((2, 32 << 10), n as u8);
-    check(|numbers| numbers.map(large).shuffle_rows(3, 3, 1).map(|batch| batch.column(0).to_vec()))
+    check_operator(|numbers| rows(numbers).shuffle_rows(5, 2, 1)).await;
+    check_operator(|numbers| rows(numbers).shuffle_rows(1, Batch::new(4).drop_remainder(), 1))
         .await;
+    check_operator(|numbers| rows(numbers).shuffle_rows(usize::MAX, 9, 1).repeat(2)).await;
+    let large = |n| Array2::from_elem((2, 32 << 10), n as u8);
+    check_operator(|numbers| {
+        numbers.map(large).shuffle_rows(3, 3, 1).map(|batch| batch.column(0).to_vec())
+    })
+    .await;
 }
 
 #[tokio::test]
 async fn buckets() {
     let buckets = Buckets::new([2, 5], [2, 3, 2]);
     for buckets in [buckets.clone(), buckets.pad_to_boundary().drop_remainder()] {
-        check(|numbers| rows(numbers).bucket_by_sequence_length(buckets.clone(), Vec::len)).await;
+        check_operator(|numbers| {
+            rows(numbers).bucket_by_sequence_length(buckets.clone(), Vec::len)
+        })
+        .await;
     }
 }
 
@@ -84,8 +96,8 @@ async fn packing() {
         Packing::whole(5, Overlong::Drop).open_rows(2),
         Packing::whole(5, Overlong::Error),
     ] {
-        check(|numbers| rows(numbers).pack(packing.clone())).await;
-        check(|numbers| rows(numbers).packed_batch(packing.clone(), 2)).await;
+        check_operator(|numbers| rows(numbers).pack(packing.clone())).await;
+        check_operator(|numbers| rows(numbers).packed_batch(packing.clone(), 2)).await;
 
         let source = || rows(Dataset::range(0..200));
         let expected = source().pack(packing.clone()).batch(3);
@@ -99,8 +111,9 @@ async fn packing() {
 async fn rows_packed_on_workers() {
     let long = |numbers: Dataset<i64>| numbers.map(|n| vec![n as u8; 3_000 * n as usize]);
     let packing = Packing::concatenated(20_000);
-    check(|numbers| long(numbers).pack(packing.clone()).map(|row| row.tokens[9_999])).await;
-    check(|numbers| {
+    check_operator(|numbers| long(numbers).pack(packing.clone()).map(|row| row.tokens[9_999]))
+        .await;
+    check_operator(|numbers| {
         long(numbers).packed_batch(packing.clone(), 2).map(|rows| rows.column(9).to_vec())
     })
     .await;

@@ -3,9 +3,9 @@
 mod batch;
 mod buckets;
 mod checked;
-#[path = "../support/checker.rs"]
-mod checker;
 mod live;
+#[path = "../support/observe.rs"]
+mod observe;
 mod pack;
 mod padding;
 mod rows;

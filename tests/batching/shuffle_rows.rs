@@ -183,7 +183,7 @@ async fn a_batch_that_is_mended_before_a_resume_gives_no_wrong_rows() {
     };
     let mut running = build(false);
     let mut seen = running.try_next().await.unwrap().unwrap().1.to_vec();
-    let mut resumed = build(true).resume(&crate::checker::save(&running)).await.unwrap();
+    let mut resumed = build(true).resume(&crate::observe::save(&running)).await.unwrap();
     let error = loop {
         match resumed.try_next().await {
             Ok(batch) => seen.extend(batch.expect("a refusal").1),

@@ -117,3 +117,41 @@ async fn any_field_passes_through_and_lengths_follow_from_the_type() {
     batch.reply.remove(0).send(batch.tokens.1[0]).unwrap();
     assert_eq!(answer.await, Ok(2));
 }
+
+mod shapes {
+    #[derive(Clone, Debug, PartialEq)]
+    pub(super) struct Point<T, const N: usize> {
+        pub(super) coordinates: [T; N],
+        pub(super) name: Vec<u8>,
+    }
+
+    pub(super) struct Tagged<T> {
+        pub(super) value: T,
+    }
+}
+
+#[derive(Clone)]
+struct Points<T, const N: usize> {
+    coordinates: Array2<T>,
+    name: Vec<Vec<u8>>,
+}
+
+struct Tags<V> {
+    value: V,
+}
+
+collate!(impl[T: Clone + Send + Sync + 'static, const N: usize]
+    shapes::Point<T, N> <=> self::Points<T, N> { coordinates, name });
+collate!(crate::structs::shapes::Tagged<Vec<u8>> => Tags<Ragged<u8>> { value });
+
+#[tokio::test]
+async fn generic_structs_and_paths_are_joined_and_taken_apart() {
+    let points = [1.0, 3.0].map(|x| shapes::Point { coordinates: [x, x + 1.0], name: vec![7] });
+    let batches = Dataset::from_items(points.clone()).batch(2);
+    let batch = batches.clone().to_vec().await.unwrap().remove(0);
+    assert_eq!(batch.coordinates, array![[1.0, 2.0], [3.0, 4.0]]);
+    assert_eq!(batches.unbatch().to_vec().await.unwrap(), points);
+
+    let tagged = Dataset::from_items([vec![1u8, 2], vec![3]]).map(|value| shapes::Tagged { value });
+    assert_eq!(tagged.batch(2).to_vec().await.unwrap()[0].value.row_splits(), [0, 2, 3]);
+}

@@ -1,9 +1,5 @@
 //! Images, Parquet and the `inspect` example.
 
-#[cfg(feature = "parquet")]
-#[allow(dead_code)]
-#[path = "../support/checker.rs"]
-mod checker;
 #[cfg(feature = "image")]
 mod image_batch;
 #[cfg(feature = "image")]
@@ -13,6 +9,9 @@ mod image_folders;
 #[cfg(feature = "image")]
 mod image_transform;
 mod inspecting;
+#[cfg(feature = "parquet")]
+#[path = "../support/observe.rs"]
+mod observe;
 #[cfg(feature = "parquet")]
 mod parquet_columns;
 #[cfg(feature = "parquet")]

@@ -17,7 +17,7 @@ use tensorfeed::{
 };
 
 use crate::{
-    checker::run,
+    observe::run,
     tables::{encode, groups_of, numbered, place, store},
 };
 

@@ -9,10 +9,11 @@ use tensorfeed::{
     parquet::{self, Reader, RowGroups, Table},
     prelude::*,
     storage::File,
+    testing::check_resumes,
 };
 
 use crate::{
-    checker::{check_resumes, save},
+    observe::save,
     tables::{encode, groups_of, numbered, place},
 };
 

@@ -8,10 +8,11 @@ use tensorfeed::{
     ErrorKind,
     parquet::{Reader, read_as},
     prelude::*,
+    testing::check_resumes,
 };
 
 use crate::{
-    checker::{check_resumes, run, save},
+    observe::{run, save},
     tables::{encode, groups_of, numbered, place, store},
 };
 

@@ -10,13 +10,9 @@ use std::{
 };
 
 use ndarray::{Array1, array};
-use tensorfeed::{ErrorKind, prelude::*};
+use tensorfeed::{ErrorKind, prelude::*, testing::check_resumes};
 
-use crate::{
-    all, assert_says,
-    checker::{check_resumes, until},
-    failing_at, first_error,
-};
+use crate::{all, assert_says, failing_at, first_error, observe::until};
 
 fn counted(input: Dataset<i64>) -> (Dataset<i64>, impl Fn() -> usize) {
     let reads = Arc::new(AtomicUsize::new(0));

@@ -3,9 +3,11 @@
 use std::cell::Cell;
 
 use futures::stream;
-use tensorfeed::{Choices, Window, ok, prelude::*};
-
-use crate::checker::{check, check_needing_random_access};
+use tensorfeed::{
+    Choices, Window, ok,
+    prelude::*,
+    testing::{check_operator, check_random_access_operator},
+};
 
 fn inner(x: i64) -> Dataset<i64> {
     Dataset::range(10 * x..10 * x + x % 4)
@@ -19,7 +21,7 @@ fn flaky_inner(x: i64) -> Dataset<i64> {
 async fn cache_on_disk() {
     // The checker's sources differ only in their closures, so each pipeline gets its own folder.
     let (folder, built) = (tempfile::tempdir().unwrap(), Cell::new(0));
-    check(|d| {
+    check_operator(|d| {
         d.cache_on_disk(folder.path().join(built.replace(built.get() + 1).to_string()), "1")
             .repeat(2)
     })
@@ -28,19 +30,19 @@ async fn cache_on_disk() {
 
 #[tokio::test]
 async fn global_shuffle() {
-    check_needing_random_access(|d| d.skip(1).global_shuffle(1).take(11).shard(2, 0)).await;
+    check_random_access_operator(|d| d.skip(1).global_shuffle(1).take(11).shard(2, 0)).await;
 }
 
 #[tokio::test]
 async fn global_shuffle_of_pairs() {
-    check_needing_random_access(|d| d.zip(Dataset::range(5..16)).global_shuffle(1)).await;
+    check_random_access_operator(|d| d.zip(Dataset::range(5..16)).global_shuffle(1)).await;
 }
 
 macro_rules! checked {
     ($($name:ident: $build:expr;)+) => {$(
         #[tokio::test]
         async fn $name() {
-            check($build).await;
+            check_operator($build).await;
         }
     )+};
 }
@@ -99,5 +101,7 @@ checked! {
     pad_to_even: |d| d.shard(4, 3).pad_to_even();
     drop_to_even: |d| d.shard(3, 0).ignore_errors().drop_to_even();
     pad_to: |d| d.take(4).pad_to(11);
+    batch_with: |d| d.batch_with(3, |numbers| format!("{numbers:?}"));
+    try_batch_with: |d| d.try_batch_with(2, |pair| pair.get(1).copied().ok_or("short"));
     version: |d| d.version("1");
 }

@@ -11,10 +11,10 @@ use std::{
 };
 
 use futures::{StreamExt, stream};
-use tensorfeed::{Resources, ok, prelude::*};
+use tensorfeed::{Error, ErrorKind, Resources, ok, prelude::*};
 use tokio::time::{Instant, sleep};
 
-use crate::{all, checker::until, sorted};
+use crate::{all, observe::until, sorted};
 
 /// An endless source, and the number of elements that have been taken from it.
 fn counted() -> (Dataset<i64>, impl Fn() -> usize) {
@@ -220,4 +220,32 @@ async fn work_goes_on_while_the_consumer_is_busy() {
     }
     drop(open);
     until("the queued elements are mapped", || done.load(SeqCst) == 4).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_unordered_interleave_keeps_its_cycle_and_its_blocks() {
+    let turns = Interleave::cycle(2).block(2).unordered();
+    let inner = |x: i64| Dataset::range(10 * x..10 * x + 3);
+    let mixed = all(Dataset::range(0..4).interleave(turns, inner)).await;
+    assert_eq!(sorted(mixed.clone()), [0, 1, 2, 10, 11, 12, 20, 21, 22, 30, 31, 32]);
+    let place = |number| mixed.iter().position(|&x| x == number).unwrap();
+    assert!(place(20) > place(2).min(place(12)), "a third input was open: {mixed:?}");
+
+    let endless = |x| Dataset::counter(x, 0);
+    let shares = all(Dataset::range(0..2).interleave(turns, endless).take(4_000)).await;
+    let runs = Vec::from_iter(shares.chunk_by(|a, b| a == b).map(<[i64]>::len));
+    assert!(runs.iter().filter(|&&len| len == 2).count() > 1_000, "{runs:?}");
+}
+
+#[tokio::test]
+async fn an_unordered_interleave_passes_errors_on_by_their_kind() {
+    let failing = |kind| {
+        let inner = move |x| match x {
+            1 => Dataset::once(x).try_map(move |_| Err(Error::new(kind, "planted"))),
+            _ => Dataset::once(x),
+        };
+        Dataset::range(0..3).interleave(Interleave::cycle(2).unordered(), inner).ignore_errors()
+    };
+    assert_eq!(sorted(all(failing(ErrorKind::DamagedFile)).await), [0, 2]);
+    assert_eq!(failing(ErrorKind::Io).to_vec().await.unwrap_err().kind(), ErrorKind::Io);
 }

@@ -2,7 +2,7 @@
 
 use tensorfeed::{Cardinality, Checkpoint, ErrorKind, prelude::*};
 
-use crate::{all, assert_says, checker::save, first_error};
+use crate::{all, assert_says, first_error, observe::save};
 
 const MOST_DEPTH: usize = 2048;
 

@@ -5,7 +5,7 @@ use std::{error::Error as _, panic::AssertUnwindSafe};
 use futures::{FutureExt, stream};
 use tensorfeed::{Error, ErrorKind, ok, prelude::*};
 
-use crate::{all, assert_says, checker::run, failing_at, first_error};
+use crate::{all, assert_says, failing_at, first_error, observe::run};
 
 fn failing_with(kind: ErrorKind) -> Dataset<i64> {
     Dataset::range(0..6)
@@ -123,8 +123,11 @@ async fn an_endless_repeat_ends_after_a_pass_with_no_good_element() {
 
 #[tokio::test]
 async fn wrong_uses_say_what_to_do() {
-    let mapped = Dataset::range(0..9).map(|x| x);
-    assert_says(&first_error(mapped.clone().global_shuffle(1)).await, &["`map`", "random access"]);
+    let mapped = Dataset::range(0..9).filter(|_| true);
+    assert_says(
+        &first_error(mapped.clone().global_shuffle(1)).await,
+        &["`filter`", "random access"],
+    );
     let chosen = Dataset::choose_from_datasets([mapped], Dataset::from_items([0, 1]));
     assert_says(&first_error(chosen).await, &["choice 1 is 1", "1 datasets"]);
 }

@@ -106,3 +106,19 @@ async fn what_does_not_fit_is_refused() {
     steps(&mut ranks[..1], 1).await;
     assert_says(&merged(&ranks).unwrap_err(), &["step 0", "step 1"]);
 }
+
+#[test]
+fn lanes_serve_a_blocking_loop_and_a_monitor() {
+    let lanes = |size| {
+        let lane = |lane| Dataset::range(0..8).shard(2, lane).chunks(size).prefetch(1);
+        Lanes::new(2, Rank::new(1, 0), lane).unwrap()
+    };
+    let first = lanes(1);
+    let (monitors, mut steps) = (first.monitor(), first.blocking_iter());
+    assert_eq!(steps.next().unwrap().unwrap(), [[0], [1]]);
+    assert_eq!(Vec::from_iter(monitors.iter().map(|lane| lane.stats().root().elements())), [1, 1]);
+    let saved = steps.lanes().checkpoint().unwrap();
+    assert_eq!(lanes(1).blocking_iter().resume(&saved).unwrap().count(), 3);
+    let changed = lanes(3).blocking_iter().resume_with_changes(&saved).unwrap();
+    assert_eq!(changed.collect::<Result<Vec<_>, _>>().unwrap(), [[[2, 4, 6], [3, 5, 7]]]);
+}

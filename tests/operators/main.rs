@@ -2,8 +2,6 @@
 
 mod cache;
 mod checked;
-#[path = "../support/checker.rs"]
-mod checker;
 mod concurrency;
 mod depth;
 mod errors;
@@ -11,6 +9,8 @@ mod lanes;
 #[path = "../support/log.rs"]
 mod log;
 mod logs;
+#[path = "../support/observe.rs"]
+mod observe;
 mod order;
 mod ranks;
 mod replay;

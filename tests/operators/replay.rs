@@ -8,9 +8,8 @@ use std::sync::{
 use tensorfeed::prelude::*;
 
 use crate::{
-    all,
-    checker::{save, until},
-    failing_at,
+    all, failing_at,
+    observe::{save, until},
 };
 
 /// Reads as far as each of `steps`, and resumes there.

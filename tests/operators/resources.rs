@@ -15,7 +15,7 @@ use tokio::runtime::Builder;
 
 use crate::{
     all,
-    checker::{save, until},
+    observe::{save, until},
 };
 
 const MIB: usize = 1 << 20;

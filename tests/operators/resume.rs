@@ -7,7 +7,7 @@ use std::sync::{
 
 use tensorfeed::{Checkpoint, ErrorKind, prelude::*};
 
-use crate::{all, assert_says, checker::save};
+use crate::{all, assert_says, observe::save};
 
 async fn after<T: Send + 'static>(steps: usize, mut dataset: Dataset<T>) -> Dataset<T> {
     for _ in 0..steps {

@@ -6,7 +6,7 @@ use futures::executor::block_on;
 use tensorfeed::{ErrorKind, ok, prelude::*};
 use tokio::runtime::{Builder, Handle};
 
-use crate::{all, checker::until};
+use crate::{all, observe::until};
 
 fn with_background_work() -> [Dataset<i64>; 3] {
     let numbers = || Dataset::range(0..100_000);

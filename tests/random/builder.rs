@@ -9,8 +9,11 @@ use std::{
     },
 };
 
+use futures::TryStreamExt;
 use ndarray::Array2;
-use tensorfeed::{Buckets, Choices, Packing, Window, ok, prelude::*, storage::File, tfrecord};
+use tensorfeed::{
+    BoxError, Buckets, Choices, Packing, Window, ok, prelude::*, storage::File, tfrecord,
+};
 
 use crate::{
     case::{Join, List, Pick, Pipeline, Sharing, Source, Stage, Turns},
@@ -89,6 +92,14 @@ impl Builder {
                 let len = (*most as i64 + self.element) % (*most as i64 + 1);
                 self.opened(Dataset::range(self.element..self.element + len))
             }
+            Source::FromIndexFn(len) => self.opened(Dataset::from_index_fn(*len as u64, |index| {
+                std::future::ready(if index % 5 == 3 { Err("planted") } else { Ok(index as i64) })
+            })),
+            &Source::FromPages(len) => Dataset::from_pages((0, 0), move |(first, page)| {
+                let end = (len as i64).min(first + page % 4);
+                let next = (end < len as i64).then_some((end, page + 1));
+                std::future::ready(ok((Vec::from_iter(first..end), next)))
+            }),
             Source::Read(format, name) => {
                 self.opened(format.read(self.corpus.path(*format, *name)))
             }
@@ -172,8 +183,12 @@ impl Builder {
 
     fn stage(&self, input: Dataset<i64>, stage: &Stage) -> Dataset<i64> {
         let input = match self.at(self.tuning).place % 5 {
-            // Those would take away random access.
-            _ if self.tuning == 0 || matches!(stage, Stage::Pick(_)) => input,
+            // Behind those, `skip` and `shard` read in order.
+            _ if self.tuning == 0
+                || matches!(stage, Stage::Pick(pick) if !matches!(pick, Pick::GlobalShuffle(_))) =>
+            {
+                input
+            }
             0 => input.prefetch(2),
             1 => input.inspect(|_| ()),
             _ => input,
@@ -203,6 +218,8 @@ impl Builder {
             }
             Stage::Scan => input.scan(0, |sum, x| std::mem::replace(sum, digest([*sum, x]))),
             Stage::Unique => input.unique(),
+            Stage::Sums(size) => input.stage("sums", move |_| Sums { size, held: 0, sum: 0 }),
+            Stage::Through(size) => input.through(move |pass| pass.try_chunks(size)).map(digest),
             Stage::Batch(size) => input.batch(size).map(digest),
             Stage::ShuffleChunks { size, buffer } => {
                 input.chunks(size).shuffle(buffer, 1).unbatch()
@@ -272,6 +289,37 @@ impl Builder {
 
     fn allow_refusal(&self) {
         self.may_refuse.store(true, SeqCst);
+    }
+}
+
+/// The running digest, after each group of `size`.
+struct Sums {
+    size: usize,
+    held: usize,
+    sum: i64,
+}
+
+impl tensorfeed::Stage<i64> for Sums {
+    type Output = i64;
+    type State = i64;
+
+    fn push(&mut self, number: i64, out: &mut Vec<i64>) -> Result<(), BoxError> {
+        (self.sum, self.held) = (digest([self.sum, number]), (self.held + 1) % self.size);
+        out.extend((self.held == 0).then_some(self.sum));
+        Ok(())
+    }
+
+    fn flush(&mut self, out: &mut Vec<i64>) -> Result<(), BoxError> {
+        out.extend((self.held > 0).then_some(self.sum));
+        Ok(())
+    }
+
+    fn save(&self) -> Option<i64> {
+        (self.held == 0).then_some(self.sum)
+    }
+
+    fn restore(&mut self, sum: i64) {
+        self.sum = sum;
     }
 }
 

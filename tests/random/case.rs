@@ -56,6 +56,8 @@ pub(crate) struct Pipeline {
 pub(crate) enum Source {
     /// Inside an inner dataset, its start and length also follow from the outer element.
     Range(usize),
+    FromIndexFn(usize),
+    FromPages(usize),
     Read(Format, FileName),
     /// An `interleave` of files, with the stages `inner` on each reader.
     Files {
@@ -120,6 +122,9 @@ pub(crate) enum Stage {
     WithRng(u64),
     Scan,
     Unique,
+    /// A stage of a user's own, which can save only after each group of this size.
+    Sums(usize),
+    Through(usize),
     Batch(usize),
     ShuffleChunks {
         size: usize,

@@ -1,6 +1,12 @@
 //! How each format stores numbered records, and reads them back as numbers.
 
-use tensorfeed::{csv, files, jsonl, npy, prelude::*, storage::File, text, tfrecord, webdataset};
+use tensorfeed::{
+    codec::{LengthDelimitedCodec, LinesCodec},
+    csv, files, jsonl, npy,
+    prelude::*,
+    storage::File,
+    text, tfrecord, webdataset,
+};
 
 use crate::corpus::Codec;
 
@@ -26,6 +32,8 @@ pub(crate) enum Format {
     FixedLength,
     WholeFile,
     Stream,
+    Frames,
+    StatefulFrames,
     #[cfg(feature = "parquet")]
     ParquetTables,
     #[cfg(feature = "parquet")]
@@ -43,6 +51,8 @@ impl Format {
         Self::FixedLength,
         Self::WholeFile,
         Self::Stream,
+        Self::Frames,
+        Self::StatefulFrames,
         #[cfg(feature = "parquet")]
         Self::ParquetTables,
         #[cfg(feature = "parquet")]
@@ -64,6 +74,8 @@ impl Format {
             }
             Self::WholeFile => files::read(file).map(|all| number(&all) + all.len() as i64),
             Self::Stream => files::stream(file).map(|piece| number(&piece) + piece.len() as i64),
+            Self::Frames => files::frames(file, LengthDelimitedCodec::new).map(number),
+            Self::StatefulFrames => files::stateful_frames(file, LinesCodec::new).map(number),
             #[cfg(feature = "parquet")]
             Self::ParquetTables => (tensorfeed::parquet::Reader::new().batch_size(2).read(file))
                 .try_map(|table| table.array::<i64>("number").map(|numbers| numbers.sum())),
@@ -86,7 +98,8 @@ impl Format {
             header.iter().copied().chain(records.iter().copied().flat_map(encode)).collect()
         };
         let plain: Vec<u8> = match self {
-            Self::Text => joined(b"", |record| line(record, "")),
+            Self::Frames => joined(b"", |record| [&[0, 0, 0, 8], &digits(record)[..]].concat()),
+            Self::Text | Self::StatefulFrames => joined(b"", |record| line(record, "")),
             Self::TfRecord => joined(b"", tfrecord_frame),
             Self::Csv => joined(b"number,name\n", |record| line(record, ",row")),
             Self::Jsonl => joined(b"", |record| line(record, "")),

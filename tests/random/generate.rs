@@ -37,6 +37,21 @@ pub(crate) fn random_access() -> Cases {
     cases(extended(start, after), Just(None), MOST_WORK)
 }
 
+/// A global shuffle behind the stages that keep random access.
+pub(crate) fn kept_random_access() -> Cases {
+    let chained = (select(&[Join::Chain, Join::LongChain]), vec(table(), 1..3), 0..3usize);
+    let keeping = prop_oneof![
+        (2..8i64).prop_map(|fails_one_in| Stage::TryMap { fails_one_in }),
+        (2..8i64).prop_map(|fails_one_in| Stage::TryParMap { threads: 2, fails_one_in }),
+        select(vec![Stage::MapAsync(2), Stage::WithRng(1), Stage::Prefetch(3), Stage::Cache]),
+        pick().prop_map(Stage::Pick),
+        chained.prop_map(|(by, others, place)| Stage::Join { by, others, place }),
+    ];
+    let shuffled = extended(table(), vec(keeping, 1..4));
+    let shuffled = extended(shuffled, Just(vec![Stage::Pick(Pick::GlobalShuffle(1))]));
+    cases(extended(shuffled, vec(stage(0), 0..4)), Just(None), MOST_WORK)
+}
+
 /// Clones of one dataset, which share its listing, index, header or cache.
 pub(crate) fn shared_branches() -> Cases {
     let shared = prop_oneof![
@@ -134,6 +149,7 @@ fn extended(
 fn source(depth: usize) -> BoxedStrategy<Source> {
     let single = prop_oneof![
         2 => (0..25usize).prop_map(Source::Range),
+        1 => prop_oneof![(0..25usize).prop_map(Source::FromIndexFn), (0..25usize).prop_map(Source::FromPages)],
         3 => (format(), short_name()).prop_map(|(format, name)| Source::Read(format, name)),
         1 => (indexed_list(), vec(pick(), 0..3)).prop_map(|(list, picks)| Source::Indexed(list, picks)),
     ];
@@ -172,6 +188,7 @@ fn table() -> BoxedStrategy<Pipeline> {
     let picks = || vec(pick(), 0..3);
     let numbers = prop_oneof![
         1 => (0..25usize).prop_map(Source::Range),
+        1 => (0..25usize).prop_map(Source::FromIndexFn),
         3 => short_name().prop_map(|name| Source::Read(Format::Npy, name)),
     ];
     let single = pipeline(numbers, vec(pick().prop_map(Stage::Pick), 0..3));
@@ -281,6 +298,7 @@ fn stage(depth: usize) -> BoxedStrategy<Stage> {
         (small(), small()).prop_map(|(size, shift)| Stage::Window { size, shift }),
         (small(), one_in()).prop_map(|(size, keys)| Stage::GroupByWindow { size, keys }),
         small().prop_map(Stage::Buckets),
+        prop_oneof![small().prop_map(Stage::Sums), small().prop_map(Stage::Through)],
         (2..6usize).prop_map(Stage::Pack),
         (2..6usize, small()).prop_map(|(length, size)| Stage::PackedBatch { length, size }),
         small().prop_map(Stage::Rebatch),

@@ -25,10 +25,11 @@ fn random_pipelines_survive_breaks() {
     let folder = tempfile::tempdir().unwrap();
     let corpus = Corpus::write(folder.path());
     // Each has a percentage of the cases, and reports its own first failure.
-    let families: [(_, _, fn() -> _); 6] = [
-        ("any pipeline", 30, generate::any_pipeline),
-        ("skipped errors", 20, generate::skipped_errors),
-        ("random access", 20, generate::random_access),
+    let families: [(_, _, fn() -> _); 7] = [
+        ("any pipeline", 28, generate::any_pipeline),
+        ("skipped errors", 18, generate::skipped_errors),
+        ("random access", 16, generate::random_access),
+        ("kept random access", 8, generate::kept_random_access),
         ("shared branches", 12, generate::shared_branches),
         ("lanes", 14, generate::lanes),
         ("long files", 4, generate::long_files),

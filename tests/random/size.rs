@@ -21,7 +21,9 @@ impl Size {
 
     fn of_source(source: &Source) -> Self {
         match source {
-            Source::Range(len) => Self { items: *len, work: *len },
+            Source::Range(len) | Source::FromIndexFn(len) | Source::FromPages(len) => {
+                Self { items: *len, work: *len }
+            }
             Source::Read(_, name) => Self::of_file(name.content.records()),
             Source::Files { list, inner, .. } => Self::of_list(list, inner),
             Source::Indexed(list, _) => Self::of_list(list, &[]),

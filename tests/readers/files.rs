@@ -3,9 +3,10 @@ use tensorfeed::{
     ErrorKind::{DamagedFile, NotFound},
     files::{self, Reader},
     prelude::*,
+    testing,
 };
 
-use crate::{Folder, assert_error, checker, gzip, number, numbered};
+use crate::{Folder, assert_error, gzip, number, numbered};
 
 #[tokio::test]
 async fn whole_files_are_decompressed_unless_raw() {
@@ -23,7 +24,7 @@ async fn whole_files_are_decompressed_unless_raw() {
 
     folder.put("b2", &stored[1][..15]);
     assert_error(&files::load(folder.path("b2")).await.unwrap_err(), DamagedFile, "cut short");
-    checker::check_resumes(|| listed().interleave(3, files::read)).await;
+    testing::check_resumes(|| listed().interleave(3, files::read)).await;
 }
 
 #[tokio::test]
@@ -63,7 +64,7 @@ async fn fixed_records_resume_at_every_step() {
     for file in [folder.put("a", &content), folder.put("b", gzip(&content))] {
         let records = || reader.records(&file, 80_000).map(number);
         assert!(records().to_vec().await.unwrap().into_iter().eq(0..9));
-        checker::check_resumes(records).await;
+        testing::check_resumes(records).await;
     }
 }
 
@@ -73,6 +74,6 @@ async fn a_stream_gives_the_same_pieces_however_the_file_is_stored() {
     let content = Bytes::from(numbered(0..9999, 15).to_vec().await.unwrap().concat());
     for file in [folder.put("a", &content), folder.put("b", gzip(&content))] {
         assert!(files::stream(&file).to_vec().await.unwrap().iter().eq(content.chunks(1 << 16)));
-        checker::check_resumes(|| files::stream(&file).map(number)).await;
+        testing::check_resumes(|| files::stream(&file).map(number)).await;
     }
 }

@@ -3,10 +3,11 @@ use tensorfeed::{
     Cardinality,
     ErrorKind::{BadElement, Changed, DamagedFile, InvalidInput, NotFound},
     prelude::*,
+    testing,
     tfrecord::{self, Compression, Reader, Writer},
 };
 
-use crate::{Folder, assert_error, checker, number, numbered};
+use crate::{Folder, assert_error, number, numbered, observe};
 
 const FORMAT_1: &[u8] = include_bytes!("fixtures/format-1.index");
 
@@ -59,15 +60,15 @@ async fn resumes_at_every_step_and_after_a_move() {
     let (folder, moved) = (Folder::new(), Folder::new());
     let writer = Writer::new().index().shard_records(4);
     writer.write_shards(folder.path("a"), numbered(0..11, 1)).await.unwrap();
-    checker::check_resumes(|| indexed(&folder)).await;
-    checker::check_resumes(|| indexed(&folder).global_shuffle(1).repeat(2)).await;
+    testing::check_resumes(|| indexed(&folder)).await;
+    testing::check_resumes(|| indexed(&folder).global_shuffle(1).repeat(2)).await;
 
     let mut first = indexed(&folder).global_shuffle(1);
     first.try_next().await.unwrap();
     for name in folder.names() {
         std::fs::copy(folder.path(&name), moved.path(&name)).unwrap();
     }
-    let resumed = indexed(&moved).global_shuffle(1).resume(&checker::save(&first)).await.unwrap();
+    let resumed = indexed(&moved).global_shuffle(1).resume(&observe::save(&first)).await.unwrap();
     assert_eq!(resumed.to_vec().await.unwrap(), first.to_vec().await.unwrap());
 }
 
@@ -87,7 +88,7 @@ async fn a_corrupt_record_is_one_bad_element() {
     let folder = one_file(numbered(0..3, 1)).await;
     for at in 20..40 {
         folder.edit("a", |file| file[at] ^= 1);
-        let items = checker::run(indexed(&folder).map(number)).await;
+        let items = observe::run(indexed(&folder).map(number)).await;
         assert_eq!(items, [Ok("0".into()), Err(BadElement), Ok("2".into())], "byte {at}");
         folder.edit("a", |file| file[at] ^= 1);
     }

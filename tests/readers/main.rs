@@ -1,11 +1,10 @@
 //! TFRecord, tar, .npy and plain files, through the public API.
 
-#[allow(dead_code)]
-#[path = "../support/checker.rs"]
-mod checker;
 mod files;
 mod index;
 mod npy;
+#[path = "../support/observe.rs"]
+mod observe;
 mod python;
 mod real;
 mod sharing;

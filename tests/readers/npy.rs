@@ -5,9 +5,10 @@ use tensorfeed::{
     ErrorKind::{DamagedFile, InvalidInput},
     Lanes, Rank, npy,
     prelude::*,
+    testing,
 };
 
-use crate::{Folder, assert_error, checker, gzip};
+use crate::{Folder, assert_error, gzip};
 
 /// The file `x`, in which each row is filled with its number.
 fn matrix(rows: usize, columns: usize) -> Folder {
@@ -33,8 +34,8 @@ async fn rows_and_labels_stay_together_under_a_global_shuffle() {
 async fn resumes_at_every_step() {
     let folder = matrix(9, 20_000);
     let rows = || npy::read::<Array1<f32>>(folder.path("x"));
-    checker::check_resumes(|| rows().map(|row| row[0])).await;
-    checker::check_resumes(|| rows().global_shuffle(1).map(|row| row[0])).await;
+    testing::check_resumes(|| rows().map(|row| row[0])).await;
+    testing::check_resumes(|| rows().global_shuffle(1).map(|row| row[0])).await;
 }
 
 #[tokio::test]
@@ -92,8 +93,8 @@ async fn a_damaged_header_costs_one_file_whatever_follows_the_reader() {
         let read = |at: usize| stage(npy::read(&files[at]));
         let inner = || Dataset::from_files(&files).interleave(2, move |f| stage(npy::read(f)));
         assert_eq!(inner().ignore_errors().to_vec().await.unwrap().len(), count);
-        checker::check_resumes(inner).await;
-        checker::check_resumes(|| read(0).chain(read(1)).ignore_errors()).await;
+        testing::check_resumes(inner).await;
+        testing::check_resumes(|| read(0).chain(read(1)).ignore_errors()).await;
     }
     let never_read = Dataset::range(0..0).zip(npy::read::<i64>(&files[0]));
     assert_eq!(never_read.shard(2, 0).to_vec().await.unwrap(), []);

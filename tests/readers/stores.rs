@@ -3,10 +3,11 @@
 use tensorfeed::{
     Cardinality, files,
     prelude::*,
+    testing,
     tfrecord::{self, Compression, Writer},
 };
 
-use crate::{checker, number, numbered};
+use crate::{number, numbered};
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs .ci/servers"]
@@ -26,7 +27,7 @@ async fn shards_and_indexes_work_in_a_bucket() {
         for stem in ["a", "z"] {
             let records = || listed(stem).interleave(1, tfrecord::read).map(number);
             assert!(records().to_vec().await.unwrap().into_iter().eq(0..1000));
-            checker::check_resumes(|| records().batch(300)).await;
+            testing::check_resumes(|| records().batch(300)).await;
         }
         let indexed = tfrecord::indexed(listed("a"));
         assert_eq!(indexed.load_cardinality().await.unwrap(), Cardinality::Exact(1000));

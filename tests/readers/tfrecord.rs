@@ -1,10 +1,11 @@
 use tensorfeed::{
     ErrorKind::{Changed, DamagedFile, NotFound},
     prelude::*,
+    testing,
     tfrecord::{self, Compression, Reader, Writer},
 };
 
-use crate::{Folder, assert_error, checker, number, numbered};
+use crate::{Folder, assert_error, number, numbered, observe};
 
 #[tokio::test]
 async fn resumes_at_every_step_in_each_compression() {
@@ -15,8 +16,8 @@ async fn resumes_at_every_step_in_each_compression() {
         let writer = Writer::new().compression(compression).shard_records(7);
         let shards = writer.write_shards(folder.path("a"), numbered(0..18, repeats)).await.unwrap();
         let records = || Dataset::from_files(&shards).interleave(2, tfrecord::read).map(number);
-        checker::check_resumes(records).await;
-        checker::check_resumes(|| records().shuffle(4, 1).repeat(2).batch(5)).await;
+        testing::check_resumes(records).await;
+        testing::check_resumes(|| records().shuffle(4, 1).repeat(2).batch(5)).await;
     }
 }
 
@@ -34,7 +35,7 @@ async fn records_that_are_kept_stay_whole_while_the_memory_of_others_is_reused()
     }
     assert_eq!(kept.len(), 800);
     assert!(kept.iter().all(|(n, bytes)| *bytes == record(*n as i64)));
-    checker::until("the spare buffers are freed", || thinned.stats().memory_held() == 0).await;
+    observe::until("the spare buffers are freed", || thinned.stats().memory_held() == 0).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -44,10 +45,10 @@ async fn a_damaged_file_gives_one_error_and_the_next_file_follows() {
     folder.edit("a-00001.tfrecord", |file| file[20] ^= 1);
     let records =
         || Dataset::list_files(folder.path("a-*")).interleave(1, tfrecord::read).map(number);
-    let errors = checker::run(records()).await.into_iter().filter_map(Result::err);
+    let errors = observe::run(records()).await.into_iter().filter_map(Result::err);
     assert_eq!(errors.collect::<Vec<_>>(), [DamagedFile]);
     assert_eq!(records().ignore_errors().to_vec().await.unwrap(), [0, 1, 2, 3, 6, 7, 8]);
-    checker::check_resumes(records).await;
+    testing::check_resumes(records).await;
 }
 
 #[tokio::test]
@@ -97,7 +98,7 @@ async fn a_resume_notices_a_changed_file_that_no_listing_covers() {
         let records = || Dataset::once(folder.path("a")).interleave(1, tfrecord::read);
         let mut first = records();
         first.try_next().await.unwrap();
-        let saved = checker::save(&first);
+        let saved = observe::save(&first);
         writer.write(folder.path("a"), numbered(10..90, 1)).await.unwrap();
         let error = records().resume(&saved).await.unwrap().to_vec().await.unwrap_err();
         assert_error(&error, Changed, "when the checkpoint was taken");

@@ -1,6 +1,6 @@
-use tensorfeed::{ErrorKind::BadElement, prelude::*, webdataset::Reader};
+use tensorfeed::{ErrorKind::BadElement, prelude::*, testing, webdataset::Reader};
 
-use crate::{Folder, checker, gzip};
+use crate::{Folder, gzip, observe};
 
 #[tokio::test]
 async fn samples_and_their_errors_resume_at_every_step() {
@@ -19,7 +19,7 @@ async fn samples_and_their_errors_resume_at_every_step() {
         let labels = samples().try_map(|sample| tensorfeed::ok(sample.text("cls")?.parse::<u8>()?));
         let expected =
             (0..8).map(|key| if key == 5 { Err(BadElement) } else { Ok(key.to_string()) });
-        assert!(checker::run(labels).await.into_iter().eq(expected));
+        assert!(observe::run(labels).await.into_iter().eq(expected));
         let undecodable =
             samples().try_map(|sample| sample.decode("jpg", |_| Err::<(), _>("planted")));
         let message = undecodable.to_vec().await.unwrap_err().to_string();
@@ -27,7 +27,7 @@ async fn samples_and_their_errors_resume_at_every_step() {
             message.ends_with(r#"record 0: the sample "0" has a bad "jpg": planted"#),
             "{message}"
         );
-        checker::check_resumes(samples).await;
+        testing::check_resumes(samples).await;
         assert_eq!(samples().ignore_errors().batch(4).to_vec().await.unwrap()[1].len(), 3);
     }
 }

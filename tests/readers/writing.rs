@@ -7,7 +7,7 @@ use tensorfeed::{
     tfrecord::{self, Compression, Writer},
 };
 
-use crate::{Folder, assert_error, checker::until, number, numbered};
+use crate::{Folder, assert_error, number, numbered, observe::until};
 
 async fn counts(shards: &[File]) -> Vec<usize> {
     let mut counts = Vec::new();

@@ -1,10 +1,9 @@
 //! Text lines, CSV and JSON Lines, through the public API.
 
-#[path = "../support/checker.rs"]
-#[allow(dead_code)]
-mod checker;
 mod columns;
 mod json_lines;
+#[path = "../support/observe.rs"]
+mod observe;
 mod pipelines;
 mod real;
 mod saved_files;

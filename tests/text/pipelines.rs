@@ -2,9 +2,9 @@
 
 use std::io::Write;
 
-use tensorfeed::{ErrorKind, csv, jsonl, prelude::*, text};
+use tensorfeed::{ErrorKind, csv, jsonl, prelude::*, testing::check_resumes, text};
 
-use crate::{Folder, checker::check_resumes, refusal, utf16};
+use crate::{Folder, refusal, utf16};
 
 fn gzip(text: &str) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());

@@ -112,6 +112,9 @@ pub(crate) struct Node {
     pub(crate) background: bool,
     /// Whether a user's stream is read, which makes progress only while it is polled.
     pub(crate) external: bool,
+    /// Whether `skip` and `shard` read it in order even if it has random access. Stored
+    /// checkpoints rest on that behind a map, a `chain` or a `cache`.
+    pub(crate) is_skipped_in_order: bool,
     pub(crate) random_stages: u64,
     /// A hash of which share of the data this is, which makes ranks draw differently; 0 for all of it.
     pub(crate) share: u64,
@@ -147,6 +150,7 @@ impl Node {
         self.shows_errors |= input.shows_errors;
         self.background |= input.background;
         self.external |= input.external;
+        self.is_skipped_in_order |= input.is_skipped_in_order;
         self.random_stages = self.random_stages.wrapping_add(input.random_stages);
         self.share = if self.share == 0 { input.share } else { self.share };
         self.holding(input)
@@ -193,6 +197,10 @@ impl Node {
 
     pub(crate) fn in_step(self) -> Self {
         Self { keeps_step: true, ..self }
+    }
+
+    pub(crate) fn skipped_in_order(self, is_skipped_in_order: bool) -> Self {
+        Self { is_skipped_in_order, ..self }
     }
 
     pub(crate) fn params(self, params: impl Into<String>) -> Self {

@@ -14,6 +14,10 @@ impl Rows {
         Self { positions: rows, row: Arc::new(|row| row) }
     }
 
+    pub(crate) fn listed(rows: Vec<u64>) -> Self {
+        Self { positions: 0..rows.len() as u64, row: Arc::new(move |at| rows[at as usize]) }
+    }
+
     /// The rows that `source` gives for these.
     pub(crate) fn through(self, source: impl Fn(u64) -> u64 + Send + Sync + 'static) -> Self {
         Self { positions: self.positions, row: Arc::new(move |at| source((self.row)(at))) }

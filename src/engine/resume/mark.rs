@@ -2,7 +2,7 @@
 
 use std::slice::Iter;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Mark {
@@ -95,6 +95,35 @@ words! {
     Option<u64>: |words| words.next().copied(), |value| *value;
     /// All the words that are left.
     Vec<u64>: |words| words.copied().collect(), |value| value;
+}
+
+/// A user's value in MessagePack, stored as its length and then its bytes.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct Encoded(pub(crate) Vec<u8>);
+
+impl Encoded {
+    pub(crate) fn new(value: &impl Serialize) -> Result<Self, rmp_serde::encode::Error> {
+        rmp_serde::to_vec_named(value).map(Self)
+    }
+
+    pub(crate) fn decode<T: DeserializeOwned>(&self) -> Result<T, rmp_serde::decode::Error> {
+        rmp_serde::from_slice(&self.0)
+    }
+}
+
+/// Absent from the mark that every stage starts from.
+impl Words for Option<Encoded> {
+    fn read(words: &mut Iter<'_, u64>) -> Self {
+        let len = usize::try_from(*words.next()?).unwrap_or(usize::MAX);
+        Some(Encoded(words.flat_map(|word| word.to_le_bytes()).take(len).collect()))
+    }
+
+    fn write(&self, words: &mut Vec<u64>) {
+        let Some(Encoded(bytes)) = self else { return };
+        let word = |bytes: &[u8]| bytes.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
+        words.push(bytes.len() as u64);
+        words.extend(bytes.chunks(8).map(word));
+    }
 }
 
 /// Declares a stage's state, whose fields are stored in order.

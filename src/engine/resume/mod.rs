@@ -12,7 +12,7 @@ mod saved;
 pub(crate) use self::{
     change::{Change, Changes, Point, Setting},
     log::ResumeLog,
-    mark::{InputSpan, Mark, Words, mark_state},
+    mark::{Encoded, InputSpan, Mark, Words, mark_state},
     marker::Marker,
     replay::disagreement,
     saved::{Continuation, Sample, Saved},

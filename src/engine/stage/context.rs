@@ -11,6 +11,7 @@ use crate::{
     engine::{
         Cardinality, Changes, Executor, Mark, Marker, Meter, Node, ResumeLog, Rows, Run, Setting,
         random::{self, Draws},
+        with_stack,
     },
 };
 
@@ -162,11 +163,20 @@ impl StageContext {
         Ok(Opened::Running(start, read_rows(self, rows)?))
     }
 
-    /// Rows that were asked for by random access, as an input that no checkpoint or stats see.
-    pub(crate) fn unlogged<T>(&self, rows: Box<dyn Run<T>>) -> Input<T> {
+    /// Opens some rows of the input with this key, which has random access.
+    pub(crate) fn rows_of<T>(&self, key: u64, plan: &Plan<T>, rows: Rows) -> Result<Input<T>> {
+        let (node, read_rows) = (&plan.node, plan.read_rows.as_ref().expect("random access"));
+        let input = self.with(|stage| {
+            stage.descend(key, node);
+            stage.exec.meter = self.exec.meter.input(key as usize, node.name, || node.new_meter());
+        });
+        Ok(Input::unlogged(&input, with_stack(|| read_rows(&input, rows))?))
+    }
+
+    /// Rows that have been opened in this stage's name, as an input that the stats do not see.
+    pub(crate) fn unmetered<T>(&self, rows: Box<dyn Run<T>>) -> Input<T> {
         let meter = Meter::new(self.exec.meter.name, self.exec.meter.role, None);
-        let stage = self.with(|stage| (stage.log, stage.exec.meter) = (Arc::default(), meter));
-        Input::open(&stage, || Ok(Opened::Running(0, rows)), 0)
+        Input::unlogged(&self.with(|stage| stage.exec.meter = meter), rows)
     }
 
     /// Declares that the stage is not one-to-one, and returns its last mark at or before `start`.

@@ -3,16 +3,13 @@
 //! The log of that pass gets a level of its own, which says how far the dataset had come. The
 //! level is obeyed whether or not the plan has the stage, so a checkpoint needs no older one.
 
-use std::{
-    sync::{Arc, Mutex},
-    task::Context,
-};
+use std::sync::{Arc, Mutex};
 
 use super::{Input, Opened, Plan, StageContext};
 use crate::{
     Result,
     engine::{
-        Continuation, Identity, Items, Keys, Meter, Node, ResumeLog, Saved, align::CONTINUE, lock,
+        Continuation, Identity, Keys, Meter, Node, ResumeLog, Saved, align::CONTINUE, lock,
         with_stack,
     },
 };
@@ -55,7 +52,7 @@ pub(crate) fn continued<T: Send + 'static>(
         let stage = if is_begun { stage.with(StageContext::leave_scope) } else { stage.clone() };
         let open =
             |stage: &StageContext, start| running.unwrap_or_else(|| stage.input(&input, start));
-        Ok(forward(past_continuation(&stage, start, open), start))
+        Ok(Opened::at(start, past_continuation(&stage, start, open)))
     })
 }
 
@@ -75,13 +72,8 @@ pub(super) fn past_continuation<T: Send + 'static>(
         level.node = Arc::new(Node::new(CONTINUE, &[&stage.node]));
         level.exec.meter = level.node.new_meter();
     });
-    Input::open(&level, || Ok(forward(open(&below, start.saturating_add(offset)), start)), start)
-}
-
-fn forward<T: Send + 'static>(mut input: Input<T>, start: u64) -> Opened<T> {
-    Opened::at(start, move |cx: &mut Context<'_>, out: &mut Items<T>, max| {
-        input.poll_forward(cx, out, max)
-    })
+    let open = || Ok(Opened::at(start, open(&below, start.saturating_add(offset))));
+    Input::open(&level, open, start)
 }
 
 /// The log of a pass that has not begun. It already holds the datasets that the pass will go on with.

@@ -34,6 +34,8 @@ pub(crate) struct Input<T> {
     replay_end: u64,
     /// A replay repeats failures, also where the stage that had them has been replaced.
     may_fail: bool,
+    /// Under random access, the failures are logged by the stage that asked for the rows.
+    is_logged: bool,
     node: Arc<Node>,
     distance: usize,
     log: Arc<ResumeLog>,
@@ -59,6 +61,7 @@ impl<T> Input<T> {
             start,
             replay_end: log.open(&stage.node),
             may_fail: stage.node.fallible || stage.log.may_have_failed(),
+            is_logged: true,
             node: stage.node.clone(),
             distance: stage.distance,
             log,
@@ -69,6 +72,14 @@ impl<T> Input<T> {
         let allowed =
             if stage.distance < MOST_DEPTH { stage.check_order() } else { Err(too_deep()) };
         input.begin(allowed.and_then(|()| with_stack(open)));
+        input
+    }
+
+    /// Rows that were asked for by random access, which no checkpoint sees.
+    pub(super) fn unlogged(stage: &StageContext, rows: Box<dyn Run<T>>) -> Self {
+        let stage = stage.with(|stage| stage.log = Arc::default());
+        let mut input = Self::open(&stage, || Ok(Opened::Running(0, rows)), 0);
+        input.is_logged = false;
         input
     }
 
@@ -206,6 +217,9 @@ impl<T> Input<T> {
         if error.is_claimed() {
             return error;
         }
+        if !self.is_logged {
+            return error.with_stage(self.meter.name).unclaimed();
+        }
         if self.node.fallible && !self.node.shows_errors && error.kind().is_skippable() {
             tracing::warn!("skipping an element again that failed before the checkpoint");
             return replay::hide(error);
@@ -221,6 +235,13 @@ impl<T> Input<T> {
         if let Some(fatal) = { errors }.find(|error| !error.kind().is_skippable()) {
             self.fail(fatal);
         }
+    }
+}
+
+/// A stage that only passes its input on.
+impl<T: Send> Run<T> for Input<T> {
+    fn poll_fill(&mut self, cx: &mut Context<'_>, out: &mut Items<T>, max: usize) -> Polled {
+        self.poll_forward(cx, out, max)
     }
 }
 

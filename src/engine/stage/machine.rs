@@ -18,6 +18,9 @@ pub(crate) trait Machine<T>: Send + 'static {
     /// Whether polls are rare enough to leave a mark at each.
     const MARKS_ALWAYS: bool = false;
 
+    /// Whether it can restart at only a few places. Once a mark is due, it is then asked after each input.
+    const RESTARTS_RARELY: bool = false;
+
     /// How many inputs to take for `wanted` outputs without reading too far. 0 ends the stage.
     fn demand(&self, wanted: usize) -> usize {
         wanted
@@ -91,6 +94,7 @@ pub(crate) fn open_machine<T: Send + 'static, M: Machine<T>>(
         taken: Vec::new(),
         surplus: VecDeque::new(),
         ending: None,
+        owes_mark: false,
     };
     Opened::at(mark.at, driver)
 }
@@ -106,6 +110,7 @@ struct Driver<T, M: Machine<T>> {
     taken: Items<T>,
     surplus: VecDeque<Result<M::Out>>,
     ending: Option<Result<Flow>>,
+    owes_mark: bool,
 }
 
 impl<T: Send, M: Machine<T>> Run<M::Out> for Driver<T, M> {
@@ -150,10 +155,16 @@ impl<T, M: Machine<T>> Driver<T, M> {
             return Poll::Ready(Ok(self.machine.finish(first, out)));
         }
 
+        let mut owed = None;
         for (index, item) in (first..).zip(self.taken.drain(..)) {
             let error = match item {
                 Ok(item) => {
                     self.machine.accept(index, item, out);
+                    if M::RESTARTS_RARELY && self.owes_mark {
+                        let made = self.made + (out.len() - base) as u64;
+                        owed = mark_of(&self.machine, made, index + 1);
+                        self.owes_mark = owed.is_none();
+                    }
                     continue;
                 }
                 Err(error) if self.machine.keeps_place(index, &error) => Ok(error),
@@ -177,11 +188,18 @@ impl<T, M: Machine<T>> Driver<T, M> {
         (self.marker.check("the same inputs gave another number of elements", agrees))
             .inspect_err(|_| out.truncate(base))?;
         let is_due = if M::MARKS_ALWAYS { out.len() > base } else { self.marker.is_due() };
-        if (is_due || (self.keeps_step && out.len() - base != count))
-            && let Some(Restart { from, state }) = self.machine.restart(read)
-        {
-            self.marker.leave(Mark::single(self.made, from, read, &state));
+        if M::RESTARTS_RARELY {
+            self.owes_mark |= is_due;
+        } else if is_due || (self.keeps_step && out.len() - base != count) {
+            owed = mark_of(&self.machine, self.made, read);
+        }
+        if let Some(mark) = owed {
+            self.marker.leave(mark);
         }
         Poll::Ready(Ok(Flow::More))
     }
+}
+
+fn mark_of<T>(machine: &impl Machine<T>, made: u64, read: u64) -> Option<Mark> {
+    machine.restart(read).map(|Restart { from, state }| Mark::single(made, from, read, &state))
 }

@@ -13,7 +13,7 @@ pub(crate) use self::{
     context::{EndSignal, StageContext},
     continued::{Begun, continued, seed_log},
     cursor::Cursor,
-    each::each,
+    each::{each, one_to_one},
     input::Input,
     machine::{Machine, Restart, machine, open_machine},
     plan::{Opened, Plan, ReadRows},

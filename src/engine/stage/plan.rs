@@ -99,7 +99,7 @@ impl<T: 'static> Plan<T> {
                 stage.open_rows(&*read_rows, start)
             }))
         };
-        Self::new(node, open).with_rows(Some(read_rows))
+        Self::new(node.skipped_in_order(false), open).with_rows(Some(read_rows))
     }
 
     pub(crate) fn with_rows(self, read_rows: Option<Arc<ReadRows<T>>>) -> Self {

@@ -1,4 +1,4 @@
-//! Whole files, records of a fixed length, and a file's bytes as a stream.
+//! Whole files, records of a fixed length, formats of your own, and a file's bytes as a stream.
 //!
 //! Each reader recognises gzip, zlib and zstd by content, unless [`Reader::raw`] is set.
 //!
@@ -16,16 +16,25 @@
 //! ```
 
 mod fixed;
+mod frames;
 #[cfg(test)]
 mod tests;
 mod whole;
 
-use bytes::Bytes;
+use std::io;
 
-use self::fixed::{Fixed, Pieces};
+use bytes::Bytes;
+use futures::TryStreamExt;
+use tokio::io::AsyncBufRead;
+use tokio_util::{codec::Decoder, io::StreamReader};
+
+use self::{
+    fixed::{Fixed, Pieces},
+    frames::Frames,
+};
 use super::reader;
 use crate::{
-    Dataset, Error, Result,
+    BoxError, Dataset, Error, ErrorKind, Result,
     storage::{File, Upload},
 };
 
@@ -117,10 +126,57 @@ pub fn records(file: impl Into<File>, record_bytes: usize) -> Dataset<Bytes> {
     Reader::new().records(file, record_bytes)
 }
 
+/// The frames that a [tokio codec](tokio_util::codec::Decoder) finds in `file`: a format of your own.
+///
+/// It reads ahead, decodes on worker threads and resumes as [`tfrecord::read`](crate::tfrecord::read)
+/// does. A resume gives a new codec the bytes from the start of a frame, so the codec must keep
+/// nothing from one frame to the next. If it does, use [`stateful_frames`].
+///
+/// A frame that is split off the codec's buffer keeps about 8 KiB alive. Copy it if few are kept for long.
+///
+/// # Errors
+/// An error from the codec, a frame over the [limit](Reader::max_frame_bytes) or a file that is cut
+/// short ends the file with a [`DamagedFile`](crate::ErrorKind::DamagedFile) error. To lose only
+/// one frame, the codec takes its bytes and returns an [`Error`] of the kind
+/// [`BadElement`](crate::ErrorKind::BadElement). Bytes after the last frame make the file cut
+/// short, unless they are its [footer](Reader::footer_bytes) or `decode_eof` takes them.
+///
+/// ```
+/// # use tensorfeed::{files, prelude::*};
+/// use tokio_util::codec::LengthDelimitedCodec;
+/// # tensorfeed::__doctest(async {
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("a.bin");
+/// std::fs::write(&path, b"\0\0\0\x02hi\0\0\0\x03you")?;
+/// assert_eq!(files::frames(&path, LengthDelimitedCodec::new).to_vec().await?, ["hi", "you"]);
+/// # Ok(()) });
+/// ```
+#[doc(alias = "FramedRead")]
+pub fn frames<C>(
+    file: impl Into<File>,
+    make_codec: impl Fn() -> C + Send + Sync + 'static,
+) -> Dataset<C::Item>
+where
+    C: Decoder<Item: Send + 'static, Error: Into<BoxError>> + Send + 'static,
+{
+    Reader::new().frames(file, make_codec)
+}
+
+/// As [`frames`], for a codec that keeps state between frames, such as a schema from the file's
+/// header. A resume decodes each open file again from its start.
+pub fn stateful_frames<C>(
+    file: impl Into<File>,
+    make_codec: impl Fn() -> C + Send + Sync + 'static,
+) -> Dataset<C::Item>
+where
+    C: Decoder<Item: Send + 'static, Error: Into<BoxError>> + Send + 'static,
+{
+    Reader::new().stateful_frames(file, make_codec)
+}
+
 /// The bytes of `file` in pieces of 64 KiB, the last of which may be shorter.
 ///
-/// This is the way to read a format of one's own from any store. It reads ahead and resumes as
-/// [`tfrecord::read`](crate::tfrecord::read) does.
+/// It reads ahead and resumes as [`tfrecord::read`](crate::tfrecord::read) does.
 ///
 /// # Errors
 /// A compressed file that is corrupt or cut short ends with a
@@ -139,12 +195,37 @@ pub fn stream(file: impl Into<File>) -> Dataset<Bytes> {
     Reader::new().stream(file)
 }
 
+impl File {
+    /// The file's content for a parser that takes a reader. It is read ahead, and decompressed as
+    /// by every reader of [`files`](crate::files). For the bytes as they are stored, use
+    /// [`Reader::buf_reader`] after [`raw`](Reader::raw).
+    ///
+    /// Each `io::Error` holds an [`Error`], which keeps its kind when it comes back into a dataset.
+    ///
+    /// ```
+    /// # use tensorfeed::storage::File;
+    /// use tokio::io::AsyncBufReadExt;
+    /// # tensorfeed::__doctest(async {
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("a.txt");
+    /// std::fs::write(&path, "one\ntwo\n")?;
+    /// let mut lines = File::from(&path).buf_reader().lines();
+    /// assert_eq!(lines.next_line().await?.as_deref(), Some("one"));
+    /// # Ok(()) });
+    /// ```
+    #[doc(alias = "open", alias = "AsyncRead")]
+    pub fn buf_reader(&self) -> impl AsyncBufRead + Send + Sync + Unpin + use<> {
+        Reader::new().buf_reader(self.clone())
+    }
+}
+
 /// Options for reading.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Reader {
     raw: bool,
     max_file_bytes: usize,
+    max_frame_bytes: usize,
     header_bytes: u64,
     footer_bytes: usize,
 }
@@ -154,7 +235,13 @@ default_is_new!(Reader);
 impl Reader {
     /// The default options.
     pub fn new() -> Self {
-        Self { raw: false, max_file_bytes: 1 << 30, header_bytes: 0, footer_bytes: 0 }
+        Self {
+            raw: false,
+            max_file_bytes: 1 << 30,
+            max_frame_bytes: 256 << 20,
+            header_bytes: 0,
+            footer_bytes: 0,
+        }
     }
 
     /// Gives the bytes as they are stored, and never decompresses them.
@@ -177,13 +264,25 @@ impl Reader {
         self
     }
 
-    /// How many bytes `records` skips at the start of a file, after any decompression.
+    /// The most bytes that a codec may take for one frame, or see without giving one. The default
+    /// is 256 MiB.
+    ///
+    /// # Panics
+    /// If `bytes` is 0.
+    #[track_caller]
+    pub fn max_frame_bytes(mut self, bytes: usize) -> Self {
+        assert!(bytes > 0, "the limit on a frame's size must not be 0");
+        self.max_frame_bytes = bytes;
+        self
+    }
+
+    /// How many bytes `records` and `frames` skip at the start of a file, after any decompression.
     pub fn header_bytes(mut self, bytes: u64) -> Self {
         self.header_bytes = bytes;
         self
     }
 
-    /// How many bytes `records` leaves out at the end of a file. That many are held in memory.
+    /// How many bytes `records` and `frames` leave out at the end of a file. That many are held in memory.
     pub fn footer_bytes(mut self, bytes: u64) -> Self {
         self.footer_bytes = usize::try_from(bytes).unwrap_or(usize::MAX);
         self
@@ -213,9 +312,53 @@ impl Reader {
     pub fn records(&self, file: impl Into<File>, record_bytes: usize) -> Dataset<Bytes> {
         assert!(record_bytes > 0, "a record must have at least one byte");
         let Self { raw, header_bytes: header, footer_bytes: footer, .. } = *self;
-        let params = format!("record={record_bytes}, header={header}, footer={footer}, raw={raw}");
+        let params = format!("record={record_bytes}, {}", self.layout());
         let make = move || Fixed::new(record_bytes, header, footer, raw);
         reader::read("fixed_length", params, file.into(), make)
+    }
+
+    /// As [`frames`], with these options.
+    pub fn frames<C>(
+        &self,
+        file: impl Into<File>,
+        make_codec: impl Fn() -> C + Send + Sync + 'static,
+    ) -> Dataset<C::Item>
+    where
+        C: Decoder<Item: Send + 'static, Error: Into<BoxError>> + Send + 'static,
+    {
+        let options = self.clone();
+        let make = move || Frames::new(make_codec(), options.clone(), false);
+        reader::read("frames", self.layout(), file.into(), make)
+    }
+
+    /// As [`stateful_frames`], with these options.
+    pub fn stateful_frames<C>(
+        &self,
+        file: impl Into<File>,
+        make_codec: impl Fn() -> C + Send + Sync + 'static,
+    ) -> Dataset<C::Item>
+    where
+        C: Decoder<Item: Send + 'static, Error: Into<BoxError>> + Send + 'static,
+    {
+        let options = self.clone();
+        let make = move || Frames::new(make_codec(), options.clone(), true);
+        reader::read("stateful_frames", self.layout(), file.into(), make)
+    }
+
+    /// As [`File::buf_reader`], with these options.
+    pub fn buf_reader<F: Into<File>>(
+        &self,
+        file: F,
+    ) -> impl AsyncBufRead + Send + Sync + Unpin + use<F> {
+        StreamReader::new(self.stream(file).map_err(|error| {
+            let kind = match error.kind() {
+                ErrorKind::NotFound => io::ErrorKind::NotFound,
+                ErrorKind::PermissionDenied => io::ErrorKind::PermissionDenied,
+                ErrorKind::DamagedFile => io::ErrorKind::InvalidData,
+                _ => io::ErrorKind::Other,
+            };
+            io::Error::new(kind, error)
+        }))
     }
 
     /// As [`stream`], with these options.
@@ -223,6 +366,11 @@ impl Reader {
         let raw = self.raw;
         let make = move || Pieces { size: 64 << 10, raw };
         reader::read("file_bytes", format!("raw={raw}"), file.into(), make)
+    }
+
+    /// The form that checkpoints store.
+    fn layout(&self) -> String {
+        format!("header={}, footer={}, raw={}", self.header_bytes, self.footer_bytes, self.raw)
     }
 
     fn whole(&self) -> whole::Whole {
@@ -243,5 +391,9 @@ pub fn fuzz(input: &[u8]) {
     let (size, ends) = (usize::from(sizes & 15) + 1, usize::from(sizes >> 4));
     let block = file.len() as u8 % 61;
     reader::compare_blocks(|| Fixed::new(size, ends as u64 / 4, ends % 4, false), file, block);
+    let options = Reader::new().max_frame_bytes(size * 8).footer_bytes(ends as u64 % 4);
+    let codec =
+        || tokio_util::codec::LengthDelimitedCodec::builder().length_field_length(1).new_codec();
+    reader::compare_blocks(|| Frames::new(codec(), options.clone(), false), file, block);
     reader::compare_blocks(|| whole::Whole { limit: 1 << 16, raw: false }, file, block);
 }

@@ -1,4 +1,6 @@
-use super::{fixed::*, whole::Whole};
+use tokio_util::codec::{LengthDelimitedCodec, LinesCodec};
+
+use super::{Reader, fixed::*, frames::Frames, whole::Whole};
 use crate::{
     ErrorKind,
     format::reader::{
@@ -26,6 +28,31 @@ fn fixed_records_must_fill_the_space_between_header_and_footer() {
 fn pieces_have_one_size_but_for_the_last() {
     let items = check(|| Pieces { size: 4, raw: false }, b"0123456789");
     assert_eq!(items.into_iter().flatten().collect::<Vec<_>>(), ["0123", "4567", "89"]);
+}
+
+fn prefixed(options: Reader) -> impl Fn() -> Frames<LengthDelimitedCodec> {
+    let codec = || LengthDelimitedCodec::builder().length_field_length(1).new_codec();
+    move || Frames::new(codec(), options.clone(), false)
+}
+
+#[test]
+fn frames_do_not_depend_on_blocks_wherever_the_file_ends() {
+    let file = b"hh\x01a\x00\x03bcd\x02efFFF";
+    let options = Reader::new().header_bytes(2).footer_bytes(3);
+    for len in 0..=file.len() {
+        let items = check(prefixed(options.clone()), &file[..len]);
+        let ends = [7, 8, 12, 15];
+        assert_eq!(items.iter().flatten().count(), ends.iter().filter(|&&end| end <= len).count());
+        assert_eq!(items.iter().all(Result::is_ok), len == 5 || ends.contains(&len), "{len} bytes");
+    }
+    mangle(prefixed(options.max_frame_bytes(4)), file, 4);
+}
+
+#[test]
+fn a_codec_sees_the_end_of_the_file() {
+    let text = format!("a\n\n{}\r\nlast", "b".repeat(20_000));
+    let lines = check(|| Frames::new(LinesCodec::new(), Reader::new(), false), text.as_bytes());
+    assert_eq!(Vec::from_iter(lines.iter().flatten().map(String::len)), [1, 0, 20_000, 4]);
 }
 
 #[test]

@@ -103,7 +103,8 @@ impl ClassFolders {
         &self.classes
     }
 
-    /// Each file and its label, sorted by path and so by class: shuffle all of it before training.
+    /// Each file and its label, sorted by path and so by class: shuffle all of it before training,
+    /// with [`global_shuffle`](crate::DatasetExt::global_shuffle).
     pub fn files(&self) -> Dataset<(File, i64)> {
         let labels: HashMap<_, _> = self.classes.iter().cloned().zip(0..).collect();
         let root = self.root.clone();

@@ -69,6 +69,12 @@ impl<D: Decoder> Pump<D> {
         }
     }
 
+    /// Makes steps shorter under a budget that would not hold one.
+    pub(super) fn within(mut self, memory_bytes: usize) -> Self {
+        self.sink.room = (memory_bytes / 64).clamp(1, MOST_ITEMS);
+        self
+    }
+
     /// Whether the decoder must see the start of the file before it can `jump`.
     pub(super) fn needs_header(&self) -> bool {
         self.decoder.save().is_none()

@@ -33,7 +33,7 @@ pub(crate) fn plan<D: Decoder>(
         let Progress { file_size: saved_size, offset, decoder: state } = mark.state();
         let restart =
             (offset > 0 || mark.at > 0).then_some(Restart { record: mark.at, offset, state });
-        let pump = Pump::new(make(), file.path().into());
+        let pump = Pump::new(make(), file.path().into()).within(exec.resources().memory_limit());
         let blocks =
             exec.enter(|| Blocks::open(stage, &file, if pump.needs_header() { 0 } else { offset }));
         let (file, sampler) = (file.clone(), Sampler::new(stage, &file));

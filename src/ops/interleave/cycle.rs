@@ -1,4 +1,4 @@
-//! The slots of an interleave, visited in turn.
+//! The slots of an ordered interleave, visited in turn.
 
 use std::task::{Context, Poll, ready};
 
@@ -76,15 +76,12 @@ impl<T, U: Send + 'static> Cycle<T, U> {
     fn poll_turns(&mut self, cx: &mut Context<'_>, out: &mut Items<U>, max: usize) -> Polled {
         let full = out.len() + max;
         let share = max.div_ceil(self.slots.len().max(1));
-        // Turns in a row on which an unordered interleave found nothing ready.
-        let mut idle = 0;
         let mut ended = 0;
         while out.len() < full && ended < 16 {
             if self.slots.get(self.turn).is_none_or(Option::is_none) {
-                match self.poll_vacant(cx)? {
-                    Poll::Ready(()) if self.slots.is_empty() => return Poll::Ready(Ok(Flow::End)),
-                    Poll::Ready(()) => idle = 0,
-                    Poll::Pending => ready!(self.pass_over(&mut idle)),
+                ready!(self.poll_vacant(cx))?;
+                if self.slots.is_empty() {
+                    return Poll::Ready(Ok(Flow::End));
                 }
                 continue;
             }
@@ -98,20 +95,15 @@ impl<T, U: Send + 'static> Cycle<T, U> {
                 }),
                 wanted => inner.cursor.poll_fill(cx, out, wanted),
             };
-            match polled? {
-                Poll::Pending => {
-                    ready!(self.pass_over(&mut idle));
-                    continue;
-                }
-                Poll::Ready(0) => {
+            match ready!(polled)? {
+                0 => {
                     self.slots[self.turn] = None;
                     self.next_turn();
                     ended += 1;
                 }
-                Poll::Ready(count) if self.given + count == self.options.block => self.next_turn(),
-                Poll::Ready(count) => self.given += count,
+                count if self.given + count == self.options.block => self.next_turn(),
+                count => self.given += count,
             }
-            idle = 0;
         }
         Poll::Ready(Ok(Flow::More))
     }
@@ -143,32 +135,11 @@ impl<T, U: Send + 'static> Cycle<T, U> {
         self.given = 0;
     }
 
-    /// Moves on from a slot that is not ready, if that is allowed and some slot is untried.
-    fn pass_over(&mut self, idle: &mut usize) -> Poll<()> {
-        *idle += 1;
-        if !self.options.unordered || *idle > self.slots.len() {
-            return Poll::Pending;
-        }
-        // While the input keeps one slot waiting, it has nothing for a further one.
-        if self.turn + 1 == self.slots.len() && self.slots[self.turn].is_none() {
-            (self.turn, self.given) = (0, 0);
-        } else {
-            self.next_turn();
-        }
-        Poll::Ready(())
-    }
-
     fn mark(&self) -> Mark {
-        let taken = self.opener.taken();
-        let open = self.slots.iter().flatten();
-        let oldest = open.clone().map(|inner| inner.key - 1).min().unwrap_or(taken);
-        let inners = open.map(|inner| InputSpan::at(inner.key, inner.cursor.position()));
         let keys = self.slots.iter().map(|slot| slot.as_ref().map_or(0, |inner| inner.key));
         let Self { turn, given, drained, .. } = *self;
-        let outer = InputSpan { key: 0, from: oldest, read: taken };
-        let inputs = [outer].into_iter().chain(inners).collect();
         let progress = Progress { turn, given, drained, keys: keys.collect() };
-        Mark::new(self.made, inputs, taken + 1, &progress)
+        self.opener.mark(self.made, self.slots.iter().flatten(), &progress)
     }
 
     /// Reads the input again up to where the mark was left, and reopens what the slots held.

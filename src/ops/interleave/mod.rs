@@ -2,12 +2,14 @@
 
 mod cycle;
 mod opener;
+mod unordered;
 
 use std::sync::Arc;
 
 use self::{
     cycle::Cycle,
     opener::{Make, Opener},
+    unordered::Unordered,
 };
 use super::map::MOVE_TO_WORKERS;
 use crate::{
@@ -56,8 +58,8 @@ impl Interleave {
         Self { block: length, ..self }
     }
 
-    /// Passes over an inner dataset that has nothing ready, as `select_all` does. This gives up a
-    /// repeatable order, and with it checkpoints.
+    /// Gives turns only to inner datasets that have something ready, through `select_all`, so an
+    /// idle one is not polled until it wakes. This gives up a repeatable order, and with it checkpoints.
     #[doc(alias = "deterministic")]
     pub fn unordered(self) -> Self {
         Self { unordered: true, ..self }
@@ -129,6 +131,9 @@ fn plan<T: Send + 'static, U: Send + 'static>(
         let (marker, mark) = stage.marker(start);
         let outer = stage.with(|stage| stage.end_signal = None).input(&input, mark.input(0).from);
         let opener = Opener::new(stage, Cursor::new(outer), make.clone(), spawns);
-        Ok(Opened::at(mark.at, Cycle::new(options, opener, marker, mark)))
+        Ok(match options.unordered {
+            true => Opened::at(0, Unordered::new(options, opener, marker)),
+            false => Opened::at(mark.at, Cycle::new(options, opener, marker, mark)),
+        })
     })
 }

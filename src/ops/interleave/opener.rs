@@ -9,8 +9,8 @@ use std::{
 use crate::{
     Dataset, Prefetch, Result,
     engine::{
-        Cursor, EndSignal, Executor, Identity, Marker, Node, Pipeline, Plan, Readers, StageContext,
-        random,
+        Cursor, EndSignal, Executor, Identity, InputSpan, Mark, Marker, Node, Pipeline, Plan,
+        Readers, StageContext, Words, random,
     },
     ops::prefetch::prefetch,
     source::in_memory,
@@ -69,6 +69,21 @@ impl<T, U: Send + 'static> Opener<T, U> {
     /// The number of the input's elements that have been handed out.
     pub(super) fn taken(&self) -> u64 {
         self.input.position() - self.ahead.len() as u64
+    }
+
+    /// The interleave's mark after `made` items, while these inner datasets are in its slots.
+    pub(super) fn mark<'a>(
+        &self,
+        made: u64,
+        open: impl Iterator<Item = &'a Inner<U>>,
+        state: &impl Words,
+    ) -> Mark {
+        let mut inputs = vec![InputSpan::at(0, self.taken())];
+        for inner in open {
+            inputs[0].from = inputs[0].from.min(inner.key - 1);
+            inputs.push(InputSpan::at(inner.key, inner.cursor.position()));
+        }
+        Mark::new(made, inputs, self.taken() + 1, state)
     }
 
     /// The next inner dataset, or `None` when there are no more.

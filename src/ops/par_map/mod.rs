@@ -17,8 +17,8 @@ use self::{
 use crate::{
     Dataset, Parallel, Result,
     engine::{
-        Allowance, Executor, Flow, Identity, Input, Items, Node, Opened, Plan, Polled, Pool, Role,
-        Run, Side, lock, task,
+        Allowance, Executor, Flow, Identity, Input, Items, Node, Plan, Polled, Pool, Role, Run,
+        Side, lock, one_to_one, task,
     },
 };
 
@@ -48,12 +48,12 @@ fn plan<T: Send + 'static, U: Send + 'static>(
         .role(Role::Parallel)
         .fallible_if(fallible)
         .unordered_if(unordered);
-    Plan::new(node, move |stage, start| {
+    one_to_one(node, input, move |stage, wanted| {
         task::runtime()?;
         let resources = stage.exec.resources();
         let threads = count.unwrap_or(resources.thread_count());
-        let map = ParMap {
-            input: stage.input(&input, start),
+        Ok(ParMap {
+            input: wanted.open(stage)?,
             ending: None,
             work: work.clone(),
             pool: count.map_or_else(|| resources.pool().clone(), Pool::fixed),
@@ -65,8 +65,7 @@ fn plan<T: Send + 'static, U: Send + 'static>(
             pending: 0,
             ready: VecDeque::new(),
             exec: stage.exec.clone(),
-        };
-        Ok(Opened::at(start, map))
+        })
     })
 }
 

@@ -31,6 +31,7 @@ mod batching;
 mod chains;
 mod changes;
 mod epochs;
+mod extensions;
 mod inner;
 mod operators;
 mod random_access;
@@ -44,6 +45,7 @@ pub(crate) const NAMES: &[&[&str]] = &[
     chains::NAMES,
     changes::NAMES,
     epochs::NAMES,
+    extensions::NAMES,
     inner::NAMES,
     operators::NAMES,
     random_access::NAMES,
