@@ -37,7 +37,7 @@ pub enum ErrorKind {
     Changed,
     /// A disk or a store failed, or stayed unreachable through every retry. Ends the pass.
     Io,
-    /// The pipeline cannot do what was asked of it. Ends the pass.
+    /// The pipeline cannot do what was asked of it, such as read a file of another format. Ends the pass.
     InvalidInput,
     /// A checkpoint cannot be taken, is damaged or belongs to another pipeline. Ends the pass.
     Checkpoint,

@@ -65,12 +65,25 @@ async fn other_files_are_named() {
     for (file, words) in [
         (&b""[..], "an empty file"),
         (b"id,name\n1,a\n", "starts \"id,name"),
-        (b"\x1F\x8B\x08\0\0\0\0\0\0\0", "compressed as a whole"),
-        (b"PARE\0\0\0\0PARE", "encrypted"),
         (b"PAR1\xFF\xFF\xFF\x7FPAR1", "claims 2147483647 of its 12 bytes"),
     ] {
         let message = refusal(Reader::new(), file).await;
         assert!(message.contains(words), "{message}");
+    }
+}
+
+#[tokio::test]
+async fn a_whole_file_that_cannot_be_read_cannot_be_skipped() {
+    for (file, words) in [
+        (&b"\x1F\x8B\x08\0\0\0\0\0\0\0"[..], "compressed as a whole"),
+        (b"PARE\0\0\0\0PARE", "encrypted"),
+    ] {
+        let (_folder, path) = store(file);
+        let error = Reader::new().read(&path).ignore_errors().try_next().await.unwrap_err();
+        assert!(
+            error.kind() == ErrorKind::InvalidInput && error.to_string().contains(words),
+            "{error:?}"
+        );
     }
 }
 

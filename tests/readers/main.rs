@@ -5,6 +5,7 @@ mod index;
 mod npy;
 #[path = "../support/observe.rs"]
 mod observe;
+mod ordinary;
 mod python;
 mod real;
 mod sharing;

@@ -111,8 +111,6 @@ async fn these_name_their_line_and_cause() {
         ("sepal_length;petal_width;species\n1,234;2;setosa".into(), 2, "Reader::decimal"),
         ("sepal_length;petal_width;species\n1.234;2,5;setosa".into(), 2, "Reader::thousands"),
         ("sepal_length,petal_width,Species,SPECIES\n1,2,a,b".into(), 2, "fits both"),
-        ("PK\u{3}\u{4}\u{14}\0".into(), 1, "Excel"),
-        ("version https://git-lfs.github.com/spec/v1\n".into(), 1, "git lfs pull"),
         ("{\"a\":1,\"b\":2}\n".into(), 1, "jsonl::read"),
     ];
     for (file, line, cause) in cases {

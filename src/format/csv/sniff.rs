@@ -99,13 +99,6 @@ pub(super) fn sniff(mut lines: &[(u64, String)], settings: &Reader) -> Result<Sn
 
 fn refuse_other_formats(first: &str) -> Result<()> {
     let what = match first {
-        _ if first.starts_with("PK\u{3}\u{4}") => {
-            "a zip archive or an Excel workbook; unpack it, or save it as CSV"
-        }
-        _ if first.starts_with("PAR1\u{15}") => "in Parquet; read it with `parquet::read`",
-        _ if first.starts_with("version https://git-lfs") => {
-            "a Git LFS pointer; run `git lfs pull`"
-        }
         _ if first.starts_with("{\"") && first.trim_end().ends_with('}') => {
             "in JSON Lines; read it with `jsonl::read`"
         }
@@ -114,7 +107,7 @@ fn refuse_other_formats(first: &str) -> Result<()> {
         }
         _ => return Ok(()),
     };
-    Err(Error::damaged(format!("the file is not CSV: it is {what}")))
+    Err(Error::invalid(format!("the file is not CSV: it is {what}")))
 }
 
 /// The delimiter in a first line such as `sep=;`, which Excel understands.

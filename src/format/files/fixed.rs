@@ -34,6 +34,8 @@ impl Fixed {
 impl Decoder for Fixed {
     type Item = Bytes;
 
+    const TAKES_ANY_BYTES: bool = true;
+
     fn decode(&mut self, window: ByteWindow<'_>, out: &mut Sink<Bytes>) -> Result<usize> {
         let ByteWindow { bytes, offset, last } = window;
         let total = offset + bytes.len() as u64;
@@ -73,6 +75,8 @@ pub(super) struct Pieces {
 
 impl Decoder for Pieces {
     type Item = Bytes;
+
+    const TAKES_ANY_BYTES: bool = true;
 
     fn decode(&mut self, window: ByteWindow<'_>, out: &mut Sink<Bytes>) -> Result<usize> {
         let len = window.bytes.len().min(self.size);

@@ -114,6 +114,8 @@ where
 {
     type Item = C::Item;
 
+    const TAKES_ANY_BYTES: bool = true;
+
     fn decode(&mut self, window: ByteWindow<'_>, out: &mut Sink<C::Item>) -> Result<usize> {
         let ByteWindow { bytes, offset, last } = window;
         let Reader { header_bytes: header, footer_bytes: footer, .. } = self.options;

@@ -1,6 +1,7 @@
 //! Whole files, records of a fixed length, formats of your own, and a file's bytes as a stream.
 //!
-//! Each reader recognises gzip, zlib and zstd by content, unless [`Reader::raw`] is set.
+//! Each reader recognises gzip, zlib, zstd, xz and bzip2 by content, and refuses a Git LFS
+//! pointer, unless [`Reader::raw`] is set.
 //!
 //! ```
 //! use tensorfeed::{files, prelude::*};
@@ -75,7 +76,7 @@ pub async fn load(file: impl Into<File>) -> Result<Bytes> {
 ///
 /// The file appears only when it is whole, on disk as in a bucket, and missing folders are made.
 /// Nothing is compressed. Since [`load`] decompresses by content, read bytes that may start like
-/// gzip, zlib or zstd back with [`Reader::raw`].
+/// a compressed file back with [`Reader::raw`].
 ///
 /// # Errors
 /// If writing fails. Neither that nor dropping the future leaves part of a file under this name.

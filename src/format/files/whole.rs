@@ -6,7 +6,9 @@ use super::suggest_raw;
 use crate::{
     Cardinality, Dataset, Error, Result,
     engine::{Node, Opened, Plan, Sender, read_ahead, task},
-    format::reader::{ByteWindow, Compression, Decoder, HEAD, Sink, decode_bytes},
+    format::reader::{
+        ByteWindow, Compression, Decoder, HEAD, Sink, decode_bytes, refuse_placeholder,
+    },
     ops::origin::traced_to,
     storage::File,
 };
@@ -45,7 +47,11 @@ impl Whole {
     pub(super) async fn load(self, file: File) -> Result<Bytes> {
         let stored = file.read_all(self.limit as u64).await?;
         let head = &stored[..stored.len().min(HEAD)];
-        if self.raw || matches!(Compression::detect(head), Ok(Compression::None)) {
+        if self.raw {
+            return Ok(stored);
+        }
+        if matches!(Compression::detect(head), Ok(Compression::None)) {
+            refuse_placeholder(head).map_err(|error| error.with_file(file.path()))?;
             return Ok(stored);
         }
         let mut items = task::offload(move || decode_bytes(self, file.path(), stored)).await?;
@@ -56,6 +62,8 @@ impl Whole {
 /// Emits all that a compressed file holds, or nothing if it is empty.
 impl Decoder for Whole {
     type Item = Bytes;
+
+    const TAKES_ANY_BYTES: bool = true;
 
     fn decode(&mut self, window: ByteWindow<'_>, out: &mut Sink<Bytes>) -> Result<usize> {
         if window.bytes.len() > self.limit {

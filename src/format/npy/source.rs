@@ -50,6 +50,7 @@ impl<R: Row> Source<R> {
         let bytes = file.read_range(0..size.min(MOST_HEADER_BYTES as u64)).await?;
         let compression = Compression::detect(&bytes[..bytes.len().min(HEAD)])?;
         let layout = if compression == Compression::None {
+            reader::refuse_foreign(&bytes)?;
             Layout::parse::<R>(&bytes, true, limit)?
         } else {
             let make = move || HeaderOnly::<R> { limit, row: PhantomData };

@@ -12,7 +12,12 @@ use parquet::{
 };
 
 use super::{contain, damaged, thrift::Cursor};
-use crate::{Error, Result, engine::task, storage::File};
+use crate::{
+    Error, Result,
+    engine::task,
+    format::reader::{Compression, HEAD, refuse_foreign},
+    storage::File,
+};
 
 /// The first request is this long, which holds most footers.
 const TAIL: u64 = 64 << 10;
@@ -79,9 +84,9 @@ async fn fetch(file: &File, limit: u64) -> Result<(Bytes, u64)> {
     let len = match tail.last_chunk::<8>().map(|end| end.split_at(4)) {
         Some((mut len, b"PAR1")) => u64::from(len.get_u32_le()),
         Some((_, b"PARE")) => {
-            return Err(Error::damaged("this file is encrypted: decrypt it first"));
+            return Err(Error::invalid("this file is encrypted: decrypt it first"));
         }
-        _ => return Err(not_parquet(&file.read_range(0..size.min(16)).await?)),
+        _ => return Err(not_parquet(&file.read_range(0..size.min(HEAD as u64)).await?)),
     };
     let Some(start) = (size - 8).checked_sub(len) else {
         return Err(damaged(format!("its footer claims {len} of its {size} bytes")));
@@ -95,16 +100,22 @@ async fn fetch(file: &File, limit: u64) -> Result<(Bytes, u64)> {
 }
 
 fn not_parquet(head: &[u8]) -> Error {
-    let found = match head {
-        [b'P', b'A', b'R', b'1', ..] => return damaged("it is cut short, and has lost its footer"),
-        [] => "an empty file".into(),
-        [0x1F, 0x8B, ..] | [0x28, 0xB5, 0x2F, 0xFD, ..] => {
-            "a file that is compressed as a whole: decompress it, since Parquet is read in ranges"
-                .into()
+    if head.starts_with(b"PAR1") {
+        return damaged("it is cut short, and has lost its footer");
+    }
+    match refuse_foreign(head).and_then(|()| Compression::detect(head)) {
+        Err(foreign) => foreign,
+        Ok(Compression::None) if head.is_empty() => {
+            Error::damaged("expected Parquet, and found an empty file")
         }
-        _ => format!("a file that starts \"{}\"", head.escape_ascii()),
-    };
-    Error::damaged(format!("expected Parquet, and found {found}"))
+        Ok(Compression::None) => Error::damaged(format!(
+            "expected Parquet, and found a file that starts \"{}\"",
+            head[..head.len().min(16)].escape_ascii()
+        )),
+        Ok(_) => Error::invalid(
+            "the file is compressed as a whole: decompress it, since Parquet is read in ranges",
+        ),
+    }
 }
 
 fn check_size(what: &str, size: u64, limit: u64) -> Result<()> {

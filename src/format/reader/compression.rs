@@ -20,26 +20,34 @@ pub enum Compression {
     Zlib,
     /// Zstandard, which is much faster than gzip. TensorFlow cannot read it.
     Zstd,
+    /// xz, which is small and slow. TensorFlow cannot read it.
+    Xz,
+    /// bzip2, which is slower still. TensorFlow cannot read it.
+    Bzip2,
 }
 
 impl Compression {
     /// The compression of a file that starts with `head`.
     pub(crate) fn detect(head: &[u8]) -> Result<Self> {
-        let unsupported = match head {
-            [0x1f, 0x8b] | [0x1f, 0x8b, 8, ..] => return Ok(Self::Gzip),
+        Ok(match head {
+            [0x1f, 0x8b] | [0x1f, 0x8b, 8, ..] => Self::Gzip,
             // The second is a skippable frame, with which pzstd starts.
-            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
-                return Ok(Self::Zstd);
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Self::Zstd,
+            _ if is_zlib(head) => Self::Zlib,
+            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Self::Xz,
+            // Text can start with "BZh", so a block or the end of an empty stream must follow.
+            [b'B', b'Z', b'h', b'1'..=b'9', rest @ ..]
+                if rest.starts_with(b"1AY&SY") || rest.starts_with(b"\x17rE8P\x90") =>
+            {
+                Self::Bzip2
             }
-            _ if is_zlib(head) => return Ok(Self::Zlib),
-            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => "xz",
-            [b'B', b'Z', b'h', b'1'..=b'9', b'1', b'A', b'Y', b'&', b'S', b'Y', ..] => "bzip2",
-            [0x04, 0x22, 0x4d, 0x18, ..] => "lz4",
-            _ => return Ok(Self::None),
-        };
-        Err(Error::damaged(format!(
-            "the file is compressed with {unsupported}: unpack it, or compress it with gzip or zstd"
-        )))
+            [0x04, 0x22, 0x4d, 0x18, ..] => {
+                return Err(Error::invalid(
+                    "the file is compressed with lz4: unpack it, or compress it with zstd",
+                ));
+            }
+            _ => Self::None,
+        })
     }
 
     pub(crate) fn name(self) -> &'static str {
@@ -48,6 +56,8 @@ impl Compression {
             Self::Gzip => "gzip",
             Self::Zlib => "zlib",
             Self::Zstd => "zstd",
+            Self::Xz => "xz",
+            Self::Bzip2 => "bzip2",
         }
     }
 }

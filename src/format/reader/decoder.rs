@@ -14,6 +14,9 @@ use crate::{
 pub(crate) trait Decoder: Send + 'static {
     type Item: Send + 'static;
 
+    /// Whether a file may hold anything, an archive included, so that only a placeholder is refused.
+    const TAKES_ANY_BYTES: bool = false;
+
     /// Decodes from the front of `window` until `out` is full or the bytes run out, and returns
     /// the number of bytes used. The next window starts right after those.
     ///
@@ -39,7 +42,7 @@ pub(crate) trait Decoder: Send + 'static {
     /// Takes up a state from `save`, and forgets any record that it had begun.
     fn restore(&mut self, _state: &[u64]) {}
 
-    /// Whether the file is not compressed, even if it starts with a compression's magic bytes.
+    /// Whether the file is in this format, even if it starts as a compression or another format does.
     /// `head` is its first 512 bytes, or all of a shorter file.
     fn is_plain(&self, _head: &[u8]) -> bool {
         false

@@ -8,8 +8,8 @@ use rand::{RngExt, SeedableRng, rngs::StdRng};
 use super::{Compression, Decoder, decode_all, pump::Pump};
 use crate::{ErrorKind, Result, engine::Items};
 
-pub(crate) const COMPRESSIONS: [Compression; 3] =
-    [Compression::Gzip, Compression::Zlib, Compression::Zstd];
+pub(crate) const COMPRESSIONS: [Compression; 5] =
+    [Compression::Gzip, Compression::Zlib, Compression::Zstd, Compression::Xz, Compression::Bzip2];
 
 pub(crate) fn compress(compression: Compression, content: &[u8]) -> Vec<u8> {
     let level = flate2::Compression::default();
@@ -24,6 +24,11 @@ pub(crate) fn compress(compression: Compression, content: &[u8]) -> Vec<u8> {
             encoder.write_all(content).and_then(|()| encoder.finish()).unwrap()
         }
         Compression::Zstd => zstd::encode_all(content, 1).unwrap(),
+        Compression::Xz => liblzma::encode_all(content, 0).unwrap(),
+        Compression::Bzip2 => {
+            let mut encoder = bzip2::write::BzEncoder::new(Vec::new(), bzip2::Compression::fast());
+            encoder.write_all(content).and_then(|()| encoder.finish()).unwrap()
+        }
     }
 }
 
@@ -96,7 +101,7 @@ pub(crate) fn mangle<D: Decoder<Item: Debug>>(make: impl Fn() -> D, file: &[u8],
         assert_eq!(shown(&decode_all(make(), &packed, 7)), good, "{compression:?}");
         for round in 0..10 {
             let case = format!("seed {seed}, {compression:?}, round {round}");
-            let cut = &packed[..rng.random_range(4..packed.len())];
+            let cut = &packed[..rng.random_range(magic_len(compression)..packed.len())];
             let items = decode_all(make(), cut, rng.random_range(1..100));
             let last = items.last().and_then(|item| item.as_ref().err());
             assert_eq!(last.map(|error| error.kind()), Some(ErrorKind::DamagedFile), "{case}");
@@ -108,6 +113,15 @@ pub(crate) fn mangle<D: Decoder<Item: Debug>>(make: impl Fn() -> D, file: &[u8],
                 .map(|block| shown(&decode_all(make(), &changed, block)));
             assert_eq!(parts, whole, "{case}");
         }
+    }
+}
+
+/// How many bytes it takes to know a compression.
+pub(crate) fn magic_len(compression: Compression) -> usize {
+    match compression {
+        Compression::Xz => 6,
+        Compression::Bzip2 => 10,
+        _ => 4,
     }
 }
 

@@ -7,8 +7,10 @@
 
 mod buffer;
 mod catalog;
+mod codecs;
 mod compression;
 mod decoder;
+mod foreign;
 #[cfg(test)]
 pub(crate) mod harness;
 mod inflater;
@@ -27,6 +29,7 @@ pub(crate) use self::{
     catalog::{Catalog, Contents},
     compression::HEAD,
     decoder::{ByteWindow, Decoder, Sink},
+    foreign::{refuse_foreign, refuse_placeholder},
     pump::decode_bytes,
     ranged::{RowStore, Span, read_rows},
     samples::Sampler,

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::{
-    ByteWindow, Decoder, Sink,
+    ByteWindow, Decoder, HEAD, Sink,
     buffer::Buffer,
+    refuse_foreign, refuse_placeholder,
     unpacker::{Piece, Unpacker},
 };
 use crate::{Error, Result, engine::Items};
@@ -51,6 +52,8 @@ pub(super) struct Pump<D: Decoder> {
     weighed: u64,
     /// The length that the window must reach before the decoder is called.
     wanted: usize,
+    /// Whether the start of the content has been looked at, or passed over.
+    is_identified: bool,
     /// How the content ended. The records before a failure are still decoded.
     ending: Option<Result<()>>,
 }
@@ -64,7 +67,8 @@ impl<D: Decoder> Pump<D> {
             sink: Sink::new(file, MOST_ITEMS),
             offset: 0,
             weighed: 0,
-            wanted: 1,
+            wanted: HEAD,
+            is_identified: false,
             ending: None,
         }
     }
@@ -86,6 +90,7 @@ impl<D: Decoder> Pump<D> {
         (self.unpacker, self.buffer) = (Unpacker::plain(), Buffer::default());
         (self.offset, self.weighed) = (restart.offset, restart.offset);
         (self.sink.first, self.wanted, self.ending) = (restart.record, 1, None);
+        self.is_identified = true;
     }
 
     /// Takes the next block, or `None` at the end of the file.
@@ -106,6 +111,14 @@ impl<D: Decoder> Pump<D> {
             weight += (self.offset - std::mem::replace(&mut self.weighed, self.offset)) as usize;
         }
         Step { items, weight, restart, then }
+    }
+
+    fn identify(&self, head: &[u8]) -> Result<()> {
+        match D::TAKES_ANY_BYTES {
+            _ if self.decoder.is_plain(head) => Ok(()),
+            true => refuse_placeholder(head),
+            false => refuse_foreign(head),
+        }
     }
 
     fn decode(&mut self, size: usize, restart: &mut Option<Restart>) -> Result<Then> {
@@ -129,6 +142,9 @@ impl<D: Decoder> Pump<D> {
                 continue;
             }
 
+            if !std::mem::replace(&mut self.is_identified, true) {
+                self.identify(&self.buffer.window()[..len.min(HEAD)])?;
+            }
             let (last, record) = (matches!(self.ending, Some(Ok(()))), self.sink.record());
             let window = ByteWindow { bytes: self.buffer.window(), offset: self.offset, last };
             let used =

@@ -7,7 +7,7 @@ use futures::FutureExt;
 
 use super::{
     ByteWindow, Compression, Decoder, Sink, decode_all,
-    harness::{COMPRESSIONS, check, compress},
+    harness::{COMPRESSIONS, check, compress, magic_len},
     read,
 };
 use crate::{Dataset, DatasetExt, ErrorKind, Result, storage::File};
@@ -69,7 +69,7 @@ fn a_stream_that_is_cut_anywhere_is_an_error() {
     for compression in COMPRESSIONS {
         let one = compress(compression, b"abc");
         let two = one.repeat(2);
-        for len in (4..two.len()).filter(|&len| len != one.len()) {
+        for len in (magic_len(compression)..two.len()).filter(|&len| len != one.len()) {
             assert_eq!(length(&two[..len]), Err(ErrorKind::DamagedFile), "{compression:?} {len}");
         }
     }
@@ -103,7 +103,7 @@ fn what_precedes_damage_in_a_long_stream_does_not_depend_on_blocks() {
 
 #[test]
 fn text_that_starts_like_zlib_is_plain_and_every_level_of_zlib_is_not() {
-    for text in ["x^2,y\n1,2\n", "X\tY\n1\t2\n", "HK", "80,1\n", "x é"] {
+    for text in ["x^2,y\n1,2\n", "X\tY\n1\t2\n", "HK", "80,1\n", "x é", "BZh9 is a word"] {
         assert_eq!(length(text.as_bytes()), Ok(text.len()), "{text}");
     }
     for level in 0..=9 {
@@ -116,10 +116,25 @@ fn text_that_starts_like_zlib_is_plain_and_every_level_of_zlib_is_not() {
 }
 
 #[test]
-fn other_compressions_are_named() {
-    for (head, name) in [(&b"\xfd7zXZ\0"[..], "xz"), (b"BZh91AY&SY", "bzip2")] {
-        let error = check(|| offsets(1), head).remove(0).unwrap_err();
-        assert!(error.to_string().contains(name), "{error}");
+fn a_stream_that_needs_what_is_not_supported_is_not_called_damaged() {
+    let zstd = |descriptor: &[u8]| [b"\x28\xb5\x2f\xfd", descriptor, b"\x09\0\0a"].concat();
+    assert_eq!(length(&zstd(b"\0\xa8")), Ok(1), "a window of 2 GiB");
+    let mut xz = compress(Compression::Xz, b"abc");
+    xz[16] = 40;
+    let checksum = crc_fast::crc32_iso_hdlc(&xz[12..20]);
+    xz[20..24].copy_from_slice(&checksum.to_le_bytes());
+    let cases = [
+        (zstd(b"\0\xa9"), "more than 2 GiB"),
+        (zstd(b"\x01\x50\x07"), "a dictionary"),
+        (xz, "more than 2 GiB"),
+        (b"\x04\x22\x4d\x18\x60".to_vec(), "lz4"),
+    ];
+    for (file, cause) in cases {
+        let error = check(|| offsets(1), &file).remove(0).unwrap_err();
+        assert!(
+            error.kind() == ErrorKind::InvalidInput && error.to_string().contains(cause),
+            "{error:?}"
+        );
     }
 }
 

@@ -57,9 +57,10 @@ impl Unpacker {
             let piece = match &mut self.inflater {
                 None => block.split_to(size.min(block.len())),
                 Some(inflater) => {
+                    let is_last = self.closed && self.blocks.is_empty();
                     let mut output = BytesMut::from(std::mem::take(&mut self.spare));
                     output.resize(size, 0);
-                    let written = inflater.inflate(&mut block, &mut output)?;
+                    let written = inflater.inflate(&mut block, &mut output, is_last)?;
                     self.spare = output.freeze();
                     self.spare.slice(..written)
                 }

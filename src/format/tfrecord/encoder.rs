@@ -3,7 +3,9 @@
 use std::{io::Write, mem::take};
 
 use bytes::Bytes;
+use bzip2::write::BzEncoder;
 use flate2::write::{GzEncoder, ZlibEncoder};
+use liblzma::write::XzEncoder;
 
 use super::{Compression, frame, index::Index};
 use crate::Result;
@@ -18,6 +20,8 @@ enum Codec {
     Gzip(GzEncoder<Vec<u8>>),
     Zlib(ZlibEncoder<Vec<u8>>),
     Zstd(zstd::Encoder<'static, Vec<u8>>),
+    Xz(XzEncoder<Vec<u8>>),
+    Bzip2(BzEncoder<Vec<u8>>),
 }
 
 impl Encoder {
@@ -30,6 +34,8 @@ impl Encoder {
             Compression::Zstd => {
                 Codec::Zstd(zstd::Encoder::new(Vec::new(), zstd::DEFAULT_COMPRESSION_LEVEL)?)
             }
+            Compression::Xz => Codec::Xz(XzEncoder::new(Vec::new(), 6)),
+            Compression::Bzip2 => Codec::Bzip2(BzEncoder::new(Vec::new(), Default::default())),
         };
         Ok(Self { codec, index: index.then(Index::default) })
     }
@@ -49,6 +55,8 @@ impl Encoder {
             Codec::Gzip(gzip) => gzip.write_all(&frames).map(|()| take(gzip.get_mut()))?,
             Codec::Zlib(zlib) => zlib.write_all(&frames).map(|()| take(zlib.get_mut()))?,
             Codec::Zstd(zstd) => zstd.write_all(&frames).map(|()| take(zstd.get_mut()))?,
+            Codec::Xz(xz) => xz.write_all(&frames).map(|()| take(xz.get_mut()))?,
+            Codec::Bzip2(bzip2) => bzip2.write_all(&frames).map(|()| take(bzip2.get_mut()))?,
         })
     }
 
@@ -59,6 +67,8 @@ impl Encoder {
             Codec::Gzip(gzip) => gzip.finish()?,
             Codec::Zlib(zlib) => zlib.finish()?,
             Codec::Zstd(zstd) => zstd.finish()?,
+            Codec::Xz(xz) => xz.finish()?,
+            Codec::Bzip2(bzip2) => bzip2.finish()?,
         };
         Ok((rest, self.index))
     }

@@ -1,7 +1,7 @@
 //! TFRecord files: reading, writing, and random access through an index.
 //!
 //! A record is any bytes, most often an [`Example`](crate::example). Both of its checksums are
-//! always verified, and gzip, zlib and zstd are recognised by content.
+//! always verified, and compression is recognised by content.
 //!
 //! ```
 //! use tensorfeed::{prelude::*, tfrecord};

@@ -186,6 +186,8 @@ impl Writer {
             Compression::Gzip => ".gz",
             Compression::Zlib => ".zlib",
             Compression::Zstd => ".zst",
+            Compression::Xz => ".xz",
+            Compression::Bzip2 => ".bz2",
         };
         stem.sibling("", &format!("-{number:05}.tfrecord{extension}"))
     }

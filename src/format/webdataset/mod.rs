@@ -29,7 +29,7 @@ use crate::{Dataset, storage::File};
 
 /// The samples of one tar file, in order.
 ///
-/// Long names, PAX headers, joined archives, and gzip, zlib or zstd need no option. Folders, hidden
+/// Long names, PAX headers, joined archives, and compression need no option. Folders, hidden
 /// files such as `._a.jpg`, names without a dot and `__metadata__` are skipped. It reads ahead and
 /// resumes as [`tfrecord::read`](crate::tfrecord::read) does. [`Reader`] has the options.
 ///
