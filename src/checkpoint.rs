@@ -15,7 +15,7 @@ pub(crate) use self::reopen::Reopening;
 use self::{fingerprint::Fingerprint, pass::Pass};
 use crate::{Dataset, DatasetExt, Error, Result, dataset::Place, engine::Saved};
 
-/// A position in a dataset, which holds no elements and is usually a few hundred bytes.
+/// A position in a dataset, which holds no buffers and is usually a few hundred bytes.
 ///
 /// Store it with any serde format or with [`to_bytes`](Self::to_bytes). It has a format version and
 /// a checksum, and every later release opens it. See [`Dataset::checkpoint`].

@@ -79,6 +79,8 @@ struct Details {
     offset: Option<u64>,
     /// Whether a stage of the pipeline that it is in has counted it.
     claimed: bool,
+    /// Whether a reader of ours has made an `io::Error` of it, and not the user.
+    is_from_reader: bool,
 }
 
 impl Error {
@@ -94,6 +96,7 @@ impl Error {
             line: None,
             offset: None,
             claimed: false,
+            is_from_reader: false,
         }))
     }
 
@@ -178,12 +181,23 @@ impl Error {
         Self::from(error.into()).unclaimed()
     }
 
-    /// The error of ours that `error` is, or that it holds as an `io::Error`.
+    /// The error of a reader, which comes back as it was if a dataset is given it.
+    pub(crate) fn into_io(self) -> io::Error {
+        let kind = match self.kind() {
+            ErrorKind::NotFound => io::ErrorKind::NotFound,
+            ErrorKind::PermissionDenied => io::ErrorKind::PermissionDenied,
+            ErrorKind::DamagedFile => io::ErrorKind::InvalidData,
+            _ => io::ErrorKind::Other,
+        };
+        io::Error::new(kind, self.edit(|details| details.is_from_reader = true))
+    }
+
+    /// The error of ours that `error` is, or that `into_io` has made it of.
     pub(crate) fn within(error: BoxError) -> Result<Self, BoxError> {
         let inner = error.downcast_ref().and_then(io::Error::get_ref);
         match inner.and_then(|inner| inner.downcast_ref::<Self>()) {
-            Some(ours) => Ok(ours.clone()),
-            None => error.downcast().map(|ours| *ours),
+            Some(ours) if ours.0.is_from_reader => Ok(ours.clone()),
+            _ => error.downcast().map(|ours| *ours),
         }
     }
 
@@ -209,7 +223,8 @@ impl Error {
     }
 }
 
-/// A boxed [`Error`] comes back as it was, also from inside an `io::Error`. Anything else is a bad element.
+/// A boxed [`Error`] comes back as it was, and so does that of
+/// [`File::buf_reader`](crate::storage::File::buf_reader). Anything else is a bad element.
 impl From<BoxError> for Error {
     fn from(error: BoxError) -> Self {
         Self::within(error).unwrap_or_else(|other| Self::bad_element("").with_source(other))

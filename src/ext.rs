@@ -83,6 +83,8 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
     ///
     /// The adaptor sees bad elements and damaged files. An error that ends the pass goes round it,
     /// so that it cannot be lost. Its own errors are bad elements, as in [`try_map`](Self::try_map).
+    /// A checkpoint knows only those that come out, so skip them after `through`, and not in it.
+    /// `shard`, `split` and `unzip` are refused inside it.
     ///
     /// ```
     /// # use tensorfeed::prelude::*;
@@ -298,9 +300,11 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
     /// files and [`from_index_fn`](Dataset::from_index_fn) have. Ordered maps, `enumerate`, `with_rng`,
     /// `prefetch`, `shard`, `skip`, `take`, `zip`, `chain` and `cache` keep it. A resume reads nothing again.
     ///
-    /// Right after a [`cache`](Self::cache) it takes any finite input. If that has no random access,
-    /// it reads the whole pass first, on a resume too, and holds a second copy. On any other input
-    /// the pass ends with an error.
+    /// The parts of a `chain` are all read at once, each with its own buffers, so chain before you map.
+    ///
+    /// Right after a [`cache`](Self::cache) it also takes a finite stream. It then reads the whole
+    /// pass first, on a resume too, and holds a second copy. On any other input, and on a compressed
+    /// `.npy` file, the pass ends with an error.
     ///
     /// ```
     /// # use tensorfeed::prelude::*;

@@ -61,7 +61,8 @@ fn folded(mut chain: Node, part: &Arc<Node>) -> Node {
     chain.with_input(part)
 }
 
-fn joined<T: Send + 'static>(node: Node, plans: Vec<Plan<T>>, has_rows: bool) -> Plan<T> {
+fn joined<T: Send + 'static>(mut node: Node, plans: Vec<Plan<T>>, has_rows: bool) -> Plan<T> {
+    node.joins_parts = true;
     let parts = Arc::new(plans);
     let (plans, count) = (parts.clone(), parts.len());
     let plan = Plan::new(node.count(sum).in_step().skipped_in_order(true), move |stage, start| {

@@ -1,7 +1,9 @@
+use std::task::{Context, Poll, ready};
+
 use super::{cache::memory::HeldInMemory, reindex::reindexed};
 use crate::{
-    Cardinality, Dataset, Error, Result,
-    engine::{Flow, Items, Machine, Node, Plan, Reliance, Restart, Words, machine, random::Draws},
+    Cardinality, Dataset, Error,
+    engine::{Flow, Items, Mark, Node, Opened, Plan, Reliance, disagreement, random::Draws},
 };
 
 pub(crate) fn global_shuffle<T: Send + 'static>(input: Dataset<T>, seed: u64) -> Dataset<T> {
@@ -14,11 +16,7 @@ pub(crate) fn global_shuffle<T: Send + 'static>(input: Dataset<T>, seed: u64) ->
         });
         match read_rows {
             Some(read_rows) => Plan::indexed(node, move |stage, rows| read_rows(stage, rows)),
-            None if is_in_memory(&input.node) => machine(node, input, move |stage, _| WholePass {
-                items: Vec::new(),
-                given: 0,
-                draws: stage.draws(seed),
-            }),
+            None if is_in_memory(&input.node) => whole_pass(node, input, seed),
             None => Plan::failing(
                 node,
                 Error::invalid(format!(
@@ -41,42 +39,29 @@ fn is_in_memory(mut node: &Node) -> bool {
 }
 
 /// The same order on a cache whose input has no random access, and so no length until it ends.
-struct WholePass<T> {
-    items: Vec<Option<Result<T>>>,
-    given: u64,
-    draws: Draws,
-}
-
-impl<T: Send + 'static> Machine<T> for WholePass<T> {
-    type Out = T;
-
-    fn demand(&self, _wanted: usize) -> usize {
-        1024
-    }
-
-    fn accept(&mut self, _: u64, element: T, _: &mut Items<T>) {
-        self.items.push(Some(Ok(element)));
-    }
-
-    fn reject(&mut self, _: u64, error: Error, _: &mut Items<T>) -> Result<()> {
-        self.items.push(Some(Err(error)));
-        Ok(())
-    }
-
-    fn keeps_place(&self, _: u64, _: &Error) -> bool {
-        true
-    }
-
-    fn finish(&mut self, len: u64, out: &mut Items<T>) -> Flow {
-        let (permutation, end) = (Permutation::new(len, self.draws), len.min(self.given + 1024));
-        let rows = (std::mem::replace(&mut self.given, end)..end).map(|row| permutation.at(row));
-        out.extend(rows.filter_map(|row| self.items[row as usize].take()));
-        if end < len { Flow::More } else { Flow::End }
-    }
-
-    fn restart(&self, _: u64) -> Option<Restart<impl Words>> {
-        None::<Restart<()>>
-    }
+fn whole_pass<T: Send + 'static>(node: Node, input: Plan<T>, seed: u64) -> Plan<T> {
+    Plan::new(node, move |stage, start| {
+        let ((marker, mark), draws) = (stage.marker(start), stage.draws(seed));
+        let (mut input, mut arrived, mut items) = (stage.input(&input, 0), Vec::new(), Vec::new());
+        let mut order = None;
+        Ok(Opened::at(start, move |cx: &mut Context<'_>, out: &mut Items<T>, max: usize| {
+            let Some(order) = &mut order else {
+                if ready!(input.poll_fill(cx, &mut arrived, 1024))? == 0 {
+                    let len = items.len() as u64;
+                    if mark.state::<Option<u64>>().is_some_and(|saved| saved != len) {
+                        return Poll::Ready(Err(disagreement("its input has another length")));
+                    }
+                    marker.leave(Mark::single(0, 0, len, &Some(len)));
+                    let permutation = Permutation::new(len, draws);
+                    order = Some((start..len).map(move |row| permutation.at(row) as usize));
+                }
+                items.extend(arrived.drain(..).map(Some));
+                return Poll::Ready(Ok(Flow::More));
+            };
+            out.extend(order.by_ref().take(max.min(1024)).filter_map(|row| items[row].take()));
+            Poll::Ready(Ok(if order.size_hint().0 == 0 { Flow::End } else { Flow::More }))
+        }))
+    })
 }
 
 /// A Feistel network on the next power of two, applied again until the result is in range.

@@ -57,6 +57,8 @@ pub trait Stage<T>: Send + 'static {
     type Output: Send + 'static;
 
     /// What a checkpoint holds of it. Up to 512 are in memory at a time, so keep it small.
+    ///
+    /// It is stored as MessagePack, in which `Some(None)` and `Some(())` come back as `None`, as in JSON.
     type State: Serialize + DeserializeOwned;
 
     /// Takes an element, and adds any number of outputs to `out`, which is empty.

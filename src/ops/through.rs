@@ -11,7 +11,9 @@ use pin_project::pin_project;
 
 use crate::{
     BoxError, Cardinality, Dataset, Error, Result,
-    engine::{Input, Items, Marker, Node, Opened, Plan, Polled, Run, StageContext, lock, random},
+    engine::{
+        Input, Items, Keys, Marker, Node, Opened, Plan, Polled, Run, StageContext, lock, random,
+    },
     source::UserStream,
 };
 
@@ -27,35 +29,38 @@ where
 {
     input.then(|input| {
         let node = Node::new("through", &[&input.node]).uncounted().count(|_| Cardinality::Unknown);
-        let mut node = node.fallible_if(true);
+        // What the adaptor builds on its pass draws as an inner dataset does.
+        let mut node = node.fallible_if(true).keyed_by(Keys::Inner);
         node.external = true;
         Plan::new(node, move |stage, start| {
             // It never leaves a mark, so every resume starts the adaptor again.
             let (marker, (report, failure)) = (stage.marker(start).0, oneshot::channel());
             let feed = Feed { input: stage.input(&input, 0), marker, report: Some(report) };
-            let stream = stage.exec.enter(|| adapt(as_dataset(stage, &input.node, feed)));
+            let stream = stage.exec.enter(|| adapt(as_dataset(stage, feed)));
             Ok(Opened::at(0, UserStream::new(stage, Adapted { stream, failure: Some(failure) })))
         })
     })
 }
 
 /// The running input, as a dataset whose further stages draw as they would outside the adaptor.
-fn as_dataset<T: Send + 'static>(stage: &StageContext, input: &Node, feed: Feed<T>) -> Dataset<T> {
-    let count = input.cardinality();
-    let mut node = Node::new("pass", &[]).count(move |_| count).fallible_if(true);
-    (node.random_stages, node.share) = (input.random_stages, input.share);
+fn as_dataset<T: Send + 'static>(stage: &StageContext, feed: Feed<T>) -> Dataset<T> {
+    let mut node = Node::new("pass", &[]).fallible_if(true);
+    (node.random_stages, node.share) = stage.draw_key();
     (node.one_pass, node.external) = (true, true);
-    let (feed, (epoch, scope, lane)) =
-        (Mutex::new(Some(feed)), (stage.epoch, stage.scope, stage.lane));
-    if (scope, lane) != (0, 0) {
-        node.share = random::hash([node.share, scope, lane]) | 1;
+    if (stage.scope, stage.lane) != (0, 0) {
+        node.share = random::hash([node.share, stage.scope, stage.lane]) | 1;
     }
-    let mut pass = Dataset::from_plan(Plan::new(node, move |_, _| {
+    let feed = Mutex::new(Some(feed));
+    let mut pass = Dataset::from_plan(Plan::new(node, move |inner, _| {
+        // The input is already open, so it can no longer be given the order that such a stage needs.
+        if let Some(stage) = inner.needs_order {
+            return Err(Error::invalid(format!("put `{stage}` outside `through`")));
+        }
         let advice = "the dataset that `through` hands over can be read only once: clone or \
                       repeat it outside `through`";
         Ok(Opened::at(0, lock(&feed).take().ok_or_else(|| Error::invalid(advice))?))
     }));
-    pass.place.epoch = epoch;
+    pass.place.epoch = stage.epoch;
     pass
 }
 

@@ -14,7 +14,7 @@ impl<T: Send + 'static> Dataset<T> {
     /// after the last. A page may be empty. One is fetched ahead, in a task.
     ///
     /// A checkpoint holds a cursor, and a resume fetches from there. So a cursor must stay valid
-    /// and give the same elements, and should hold no secret. Another `first` makes another pipeline.
+    /// and give the same page, and should hold no secret. Another `first` makes another pipeline.
     ///
     /// ```
     /// # use tensorfeed::prelude::*;
@@ -67,10 +67,10 @@ where
     F: Future<Output = Result<(Vec<T>, Option<C>), E>>,
 {
     loop {
-        let state = Some(cursor.clone());
-        let agrees = |mark: &Mark| (state == mark.state()).then_some(mark.at == position);
+        // Cursors are not compared, since a service may give another token for the same place.
+        let agrees = |mark: &Mark| (position >= mark.at).then_some(position == mark.at);
         marker.check("the pages before a cursor have another length", agrees)?;
-        marker.leave(Mark::new(position, Vec::new(), 0, &state));
+        marker.leave(Mark::new(position, Vec::new(), 0, &Some(cursor.clone())));
 
         let fetching = fetch(cursor.decode().map_err(|error| {
             Error::invalid("a stored cursor cannot be read as this type").with_source(error)

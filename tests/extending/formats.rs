@@ -190,4 +190,8 @@ async fn a_missing_file_behind_a_reader_cannot_be_skipped() {
     let seen: Vec<Result<_, ErrorKind>> =
         outcomes(Dataset::try_from_fn(frames).ignore_errors()).await;
     assert_eq!(seen, [Err(NotFound)]);
+
+    let wrapped =
+        Dataset::once(()).try_map(|()| Err::<(), _>(io::Error::other(Error::new(NotFound, ""))));
+    assert_eq!(outcomes(wrapped).await, [Err(BadElement)], "a user's own wrapping stays theirs");
 }

@@ -1,8 +1,8 @@
 //! The stages that keep random access.
 
 use tensorfeed::{
-    ErrorKind::{BadElement, InvalidInput},
-    Parallel, ok,
+    ErrorKind::{BadElement, Checkpoint, InvalidInput},
+    Parallel, npy, ok,
     prelude::*,
     testing::{check_operator, check_random_access_operator},
 };
@@ -78,6 +78,27 @@ async fn a_cache_of_any_input_can_be_shuffled_whole() {
     check_operator(|d| d.filter(|x| x % 5 > 0).cache().global_shuffle(1).repeat(2)).await;
     let endless = Dataset::counter(0, 1).cache().global_shuffle(1);
     assert_error(&failure(endless).await, InvalidInput, "no random access");
+}
+
+#[tokio::test]
+async fn a_streamed_cache_of_another_length_does_not_resume() {
+    let shuffled = |len| Dataset::from_iter_fn(move |_| 0..len).cache().global_shuffle(7);
+    let mut running = shuffled(100);
+    running.try_next().await.unwrap();
+    for len in [99, 101] {
+        let resumed = shuffled(len).resume(&running.checkpoint().unwrap()).await.unwrap();
+        assert_error(&failure(resumed).await, Checkpoint, "another length");
+    }
+}
+
+#[tokio::test]
+async fn a_damaged_part_of_a_chain_cannot_be_skipped_with_all_the_others() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, b"\x93NUMPY").unwrap();
+    let shuffled = Dataset::range(0..9).chain(npy::read::<i64>(file.path())).global_shuffle(1);
+    for dataset in [shuffled.clone(), shuffled.shard(2, 0)] {
+        assert_error(&failure(dataset.ignore_errors()).await, InvalidInput, "every part");
+    }
 }
 
 #[tokio::test]

@@ -139,8 +139,14 @@ async fn a_checkpoint_does_not_fit_other_pages() {
     }
     let saved = running.checkpoint().unwrap();
     assert_eq!(pages(1, 2).resume(&saved).await.unwrap_err().kind(), Checkpoint);
-    let longer = pages(0, 3).resume(&saved).await.unwrap();
+    let longer = pages(0, 99).resume(&saved).await.unwrap();
     assert_error(&failure(longer).await, Checkpoint, "another length");
+}
+
+#[tokio::test]
+async fn a_cursor_may_come_round_again() {
+    let round = |page: u8| async move { ok((vec![page; 10], Some((page + 1) % 3))) };
+    check_source(|| Dataset::from_pages(0, round).shuffle(40, 1).skip(100).take(20)).await;
 }
 
 #[tokio::test]

@@ -74,3 +74,27 @@ async fn a_second_reading_of_the_pass_says_what_to_do() {
     let twice = Dataset::range(0..3).through(|pass| pass.repeat(2));
     assert_error(&failure(twice).await, InvalidInput, "outside `through`");
 }
+
+#[tokio::test]
+async fn a_shard_inside_is_refused() {
+    let inside = Dataset::range(0..9).shuffle(9, 1).through(|pass| pass.shard(2, 0));
+    assert_error(&failure(inside).await, InvalidInput, "put `shard` outside `through`");
+}
+
+#[tokio::test]
+async fn a_shuffle_inside_replays_as_it_was_when_a_corpus_is_added() {
+    let run = |corpora| {
+        let corpus = |n: i64| (Dataset::range(n * 300..(n + 1) * 300).shuffle(9, 1), 1.0);
+        Dataset::sample_from_datasets((0..corpora).map(corpus), 7)
+            .through(|pass| pass.shuffle(50, 1))
+    };
+    let (mut running, mut seen) = (run(2), Vec::new());
+    for _ in 0..100 {
+        seen.extend(running.try_next().await.unwrap());
+    }
+    seen.extend(
+        all(run(3).resume_with_changes(&running.checkpoint().unwrap()).await.unwrap()).await,
+    );
+    seen.sort();
+    assert_eq!(seen, Vec::from_iter(0..900));
+}

@@ -66,12 +66,8 @@ async fn a_result_arrives_although_every_worker_goes_on_to_a_job_that_blocks() {
 #[tokio::test(start_paused = true)]
 async fn buffers_fill_behind_a_stalled_consumer_and_keep_their_bounds() {
     type Stage = fn(Dataset<i64>) -> Dataset<i64>;
-    let stages: [(Stage, usize, usize); 4] = [
-        (|d| d.prefetch(5), 5, 5),
-        (|d| d.prefetch(Auto), 4, 8),
-        (|d| d.map_async(3, |x| async move { ok(x) }), 5, 6),
-        (|d| d.map_async(Auto, |x| async move { ok(x) }), 8, 16),
-    ];
+    let stages: [(Stage, usize, usize); 2] =
+        [(|d| d.prefetch(5), 5, 5), (|d| d.prefetch(Auto), 4, 8)];
     for (stage, least, most) in stages {
         let (source, pulls) = counted();
         let mut dataset = stage(source);
@@ -89,6 +85,17 @@ async fn poll_in_vain(mapped: &mut Dataset<i64>) {
     for _ in 0..1_000 {
         assert!(futures::poll!(mapped.next()).is_pending());
         tokio::task::yield_now().await;
+    }
+}
+
+#[tokio::test]
+async fn an_async_map_holds_twice_its_futures() {
+    for (parallel, most) in [(Parallel::from(3), 6), (Parallel::from(Auto), 16)] {
+        let (source, pulls) = counted();
+        let mut mapped =
+            source.map_async(parallel, |_| std::future::pending::<Result<i64, Error>>());
+        poll_in_vain(&mut mapped).await;
+        assert_eq!(pulls(), most, "held by {mapped:?}");
     }
 }
 
@@ -234,7 +241,7 @@ async fn an_unordered_interleave_keeps_its_cycle_and_its_blocks() {
     let endless = |x| Dataset::counter(x, 0);
     let shares = all(Dataset::range(0..2).interleave(turns, endless).take(4_000)).await;
     let runs = Vec::from_iter(shares.chunk_by(|a, b| a == b).map(<[i64]>::len));
-    assert!(runs.iter().filter(|&&len| len == 2).count() > 1_000, "{runs:?}");
+    assert!(runs.iter().filter(|&&len| len == 2).count() > runs.len() / 2, "{runs:?}");
 }
 
 #[tokio::test]

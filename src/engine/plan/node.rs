@@ -115,6 +115,8 @@ pub(crate) struct Node {
     /// Whether `skip` and `shard` read it in order even if it has random access. Stored
     /// checkpoints rest on that behind a map, a `chain` or a `cache`.
     pub(crate) is_skipped_in_order: bool,
+    /// Whether sources are joined end to end, so that one can be lost without the others.
+    pub(crate) joins_parts: bool,
     pub(crate) random_stages: u64,
     /// A hash of which share of the data this is, which makes ranks draw differently; 0 for all of it.
     pub(crate) share: u64,
@@ -150,6 +152,7 @@ impl Node {
         self.shows_errors |= input.shows_errors;
         self.background |= input.background;
         self.external |= input.external;
+        self.joins_parts |= input.joins_parts;
         self.is_skipped_in_order |= input.is_skipped_in_order;
         self.random_stages = self.random_stages.wrapping_add(input.random_stages);
         self.share = if self.share == 0 { input.share } else { self.share };

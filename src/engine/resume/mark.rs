@@ -98,7 +98,7 @@ words! {
 }
 
 /// A user's value in MessagePack, stored as its length and then its bytes.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone)]
 pub(crate) struct Encoded(pub(crate) Vec<u8>);
 
 impl Encoded {

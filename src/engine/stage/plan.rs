@@ -54,7 +54,15 @@ impl<T> Opened<T> {
         open: impl FnOnce(&StageContext, Result<()>) -> Result<Self> + Send + 'static,
     ) -> Self {
         let owned = stage.clone();
-        let opening = async move { open(&owned, owned.node.load().await?) };
+        let opening = async move {
+            let whole = owned.node.load().await?.map_err(|damage| match owned.node.joins_parts {
+                // Skipped as one item, it would hide the loss of every other part.
+                true => Error::invalid("random access needs the length of every part of a `chain`")
+                    .with_source(damage),
+                false => damage,
+            });
+            open(&owned, whole)
+        };
         Self::Later(stage.exec.scope(opening).boxed())
     }
 }

@@ -159,7 +159,10 @@ fn from_codec(error: impl Into<BoxError>) -> Result<Error, BoxError> {
 }
 
 fn cut(len: u64) -> Error {
-    Error::damaged(format!("the file is cut short, {len} bytes into a frame: copy it again"))
+    Error::damaged(format!(
+        "the file is cut short, {len} bytes into a frame: copy it again, or if those are no frame, \
+         have the codec take them in `decode_eof`"
+    ))
 }
 
 fn keeps_state() -> Error {

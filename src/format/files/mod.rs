@@ -22,8 +22,6 @@ mod frames;
 mod tests;
 mod whole;
 
-use std::io;
-
 use bytes::Bytes;
 use futures::TryStreamExt;
 use tokio::io::AsyncBufRead;
@@ -35,7 +33,7 @@ use self::{
 };
 use super::reader;
 use crate::{
-    BoxError, Dataset, Error, ErrorKind, Result,
+    BoxError, Dataset, Error, Result,
     storage::{File, Upload},
 };
 
@@ -140,7 +138,8 @@ pub fn records(file: impl Into<File>, record_bytes: usize) -> Dataset<Bytes> {
 /// short ends the file with a [`DamagedFile`](crate::ErrorKind::DamagedFile) error. To lose only
 /// one frame, the codec takes its bytes and returns an [`Error`] of the kind
 /// [`BadElement`](crate::ErrorKind::BadElement). Bytes after the last frame make the file cut
-/// short, unless they are its [footer](Reader::footer_bytes) or `decode_eof` takes them.
+/// short, unless they are its [footer](Reader::footer_bytes) or `decode` leaves some for
+/// `decode_eof` to take. A codec that skips comments can also give each as a frame to filter out.
 ///
 /// ```
 /// # use tensorfeed::{files, prelude::*};
@@ -351,15 +350,7 @@ impl Reader {
         &self,
         file: F,
     ) -> impl AsyncBufRead + Send + Sync + Unpin + use<F> {
-        StreamReader::new(self.stream(file).map_err(|error| {
-            let kind = match error.kind() {
-                ErrorKind::NotFound => io::ErrorKind::NotFound,
-                ErrorKind::PermissionDenied => io::ErrorKind::PermissionDenied,
-                ErrorKind::DamagedFile => io::ErrorKind::InvalidData,
-                _ => io::ErrorKind::Other,
-            };
-            io::Error::new(kind, error)
-        }))
+        StreamReader::new(self.stream(file).map_err(Error::into_io))
     }
 
     /// As [`stream`], with these options.

@@ -144,6 +144,9 @@ impl<D: Decoder> Pump<D> {
 
             if !std::mem::replace(&mut self.is_identified, true) {
                 self.identify(&self.buffer.window()[..len.min(HEAD)])?;
+                // A short file comes to its end again, so that it can restart before that.
+                (self.wanted, self.ending) = (1, None);
+                continue;
             }
             let (last, record) = (matches!(self.ending, Some(Ok(()))), self.sink.record());
             let window = ByteWindow { bytes: self.buffer.window(), offset: self.offset, last };
