@@ -12,7 +12,7 @@ use parquet::{
 };
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use tensorfeed::{
-    ErrorKind,
+    DatasetExt, ErrorKind,
     parquet::{Reader, read, read_as},
 };
 
