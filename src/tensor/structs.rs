@@ -41,14 +41,15 @@ use crate::Result;
 /// # Ok(()) });
 /// ```
 ///
-/// Either struct may be named by a path. Generic parameters and their bounds go in `impl[..]`:
+/// Either struct may be named by a path, and the batch must be as public as the element. Generic
+/// parameters and their bounds go in `impl[..]`:
 ///
 /// ```
 /// # use tensorfeed::ndarray::Array1;
 /// mod data {
 ///     pub struct Scored<T> { pub item: T, pub score: f32 }
 /// }
-/// struct Scores<T> { item: Vec<T>, score: Array1<f32> }
+/// pub struct Scores<T> { item: Vec<T>, score: Array1<f32> }
 /// tensorfeed::collate!(impl[T: Send + 'static] data::Scored<T> => Scores<T> { item, score });
 /// ```
 ///
