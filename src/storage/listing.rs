@@ -15,7 +15,7 @@ use crate::{
 };
 
 impl Dataset<File> {
-    /// The files that match a path, a URL or a pattern, sorted by the bytes of their paths.
+    /// The files that match a path, a URL, a folder or a pattern, sorted by the bytes of their paths.
     ///
     /// | Pattern | Matches |
     /// |---|---|
@@ -23,6 +23,7 @@ impl Dataset<File> {
     /// | `**` | any number of folders |
     /// | `{train,test}` | each choice |
     /// | `{0000..0127}` | each number, both ends included |
+    /// | `data/`, `data` | the files at any depth in a folder, except under names that start with `_` or `.` |
     ///
     /// Braces alone need no listing, so they also work over HTTP. The files are listed when the
     /// dataset is first polled, and its clones and epochs share that listing, which stays in

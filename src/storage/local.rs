@@ -62,9 +62,9 @@ pub(super) fn stat(file: &File) -> Result<u64> {
     let metadata = fs::metadata(path).map_err(|error| explain(error, path))?;
     if !metadata.is_file() {
         return Err(file.blame(Error::invalid(if metadata.is_dir() {
-            format!("this is a folder: list its files with `{}`", path.join("*").display())
+            "this is a folder: pass it alone to `list_files`"
         } else {
-            "this is a pipe or a device, which cannot be read twice: copy it to a file".to_owned()
+            "this is a pipe or a device, which cannot be read twice: copy it to a file"
         })));
     }
     file.pin(&stamp_of(&metadata))?;

@@ -1,6 +1,6 @@
 //! Paths and URLs, taken apart by hand because URL parsers rewrite object keys.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, MAIN_SEPARATOR, Path, PathBuf};
 
 use crate::{Error, ErrorKind, Result};
 
@@ -46,6 +46,11 @@ pub(super) fn redact(text: &str) -> String {
 
 impl Location {
     pub(super) fn parse(path: &Path) -> Result<Self> {
+        Self::parse_with(path, MAIN_SEPARATOR)
+    }
+
+    /// `separator` is what `Path::join` puts between segments, in a URL too.
+    fn parse_with(path: &Path, separator: char) -> Result<Self> {
         let Some((text, (scheme, rest))) = path.to_str().and_then(|t| Some((t, split_scheme(t)?)))
         else {
             return Ok(Self::Local(path.to_owned()));
@@ -62,7 +67,8 @@ impl Location {
                 Err(error) => Err(Error::invalid(format!("this is not a valid URL: {error}"))),
             },
             _ => {
-                let (bucket, key) = rest.split_once('/').unwrap_or((rest, ""));
+                let rest = rest.replace(separator, "/");
+                let (bucket, key) = rest.split_once('/').unwrap_or((&rest, ""));
                 let plain = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);
                 if bucket.is_empty() || !bucket.chars().all(plain) {
                     return Err(Error::invalid(format!(
@@ -121,7 +127,7 @@ impl Location {
         let resolved = match (self, root) {
             (Self::Local(path), Self::Local(root)) => Self::Local(root.join(path)),
             (Self::Local(path), Self::Object { bucket, key }) if path.is_relative() => {
-                let key = format!("{}{}", folder(key), path.to_string_lossy());
+                let key = folder(key) + &path.to_string_lossy().replace(MAIN_SEPARATOR, "/");
                 Self::Object { bucket: bucket.clone(), key }
             }
             (Self::Local(path), Self::Web(url)) if path.is_relative() => {
@@ -165,4 +171,18 @@ pub(super) fn outside() -> Error {
         ErrorKind::PermissionDenied,
         "this lies outside the storage's root: use a name below the root, without `..`",
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_url_that_was_joined_on_windows_has_the_same_key() {
+        let shown = |separator| {
+            Location::parse_with(r"s3://bucket/data\a".as_ref(), separator).unwrap().shown()
+        };
+        assert_eq!(shown('\\'), "s3://bucket/data/a");
+        assert_eq!(shown('/'), r"s3://bucket/data\a");
+    }
 }

@@ -86,6 +86,8 @@ pub(super) struct Glob {
     recursive: bool,
     /// Whether the pattern asks for names that start with a dot.
     hidden: bool,
+    /// Whether names that start with `_` are left out, as Spark's and Hive's own files are.
+    only_data: bool,
 }
 
 fn is_hidden(relative: &str) -> bool {
@@ -111,7 +113,28 @@ impl Glob {
             segments: fixed.map(|segment| matcher(segment)).collect::<Result<_>>()?,
             recursive: segments.contains(&"**"),
             hidden: is_hidden(&relative),
+            only_data: false,
         }))
+    }
+
+    /// The data files at any depth under `folder`, whose name is literal.
+    pub(super) fn data_under(folder: &str) -> Result<Self> {
+        let is_closed = folder.is_empty() || folder.ends_with(std::path::is_separator);
+        let prefix = format!("{folder}{}", if is_closed { "" } else { "/" });
+        Ok(Self {
+            folder: prefix.len(),
+            prefix,
+            whole: matcher("**")?,
+            segments: Vec::new(),
+            recursive: true,
+            hidden: false,
+            only_data: true,
+        })
+    }
+
+    fn leaves_out(&self, relative: &str) -> bool {
+        (!self.hidden && is_hidden(relative))
+            || (self.only_data && relative.split('/').any(|segment| segment.starts_with('_')))
     }
 
     /// The folder that holds every match. It is empty or ends in a separator.
@@ -125,12 +148,12 @@ impl Glob {
     }
 
     pub(super) fn matches(&self, relative: &str) -> bool {
-        (self.hidden || !is_hidden(relative)) && self.whole.is_match(relative)
+        !self.leaves_out(relative) && self.whole.is_match(relative)
     }
 
     /// Whether a match can lie below this subfolder.
     pub(super) fn enters(&self, relative: &str) -> bool {
-        (self.hidden || !is_hidden(relative))
+        !self.leaves_out(relative)
             && (self.recursive || relative.split('/').count() < self.segments.len())
             && relative.split('/').zip(&self.segments).all(|(name, glob)| glob.is_match(name))
     }

@@ -1,6 +1,9 @@
 //! Turns a pattern into a sorted list of files, in the same way on every store.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::BTreeMap,
+    path::{MAIN_SEPARATOR, Path},
+};
 
 use super::{
     File, Storage,
@@ -29,9 +32,32 @@ pub(super) async fn search(storage: &Storage, pattern: &Path) -> Result<Vec<File
     let itself = storage.file(pattern);
     let shown = redact(&pattern.to_string_lossy());
     let blame = |error: Error| if error.file().is_some() { error } else { error.with_file(&shown) };
+    let mut found = match matches(&itself, pattern).await {
+        Ok(found) => found,
+        Err(error) => in_folder(&itself, error).await.map_err(blame)?,
+    };
+    task::offload(move || {
+        sort(&mut found, MAIN_SEPARATOR);
+        found.dedup();
+        found
+    })
+    .await
+}
+
+/// By the bytes of the paths, written with slashes: `\` would sort after digits, and `/` before.
+fn sort(files: &mut [File], separator: char) {
+    files.sort_by_cached_key(|file| match file.is_local() {
+        true => file.path().replace(separator, "/"),
+        false => file.path().to_owned(),
+    });
+}
+
+/// The files that `pattern` matches, of which there is at least one. `itself` is its literal form.
+async fn matches(itself: &File, pattern: &Path) -> Result<Vec<File>> {
+    let storage = itself.storage();
     let (owner, pattern) = (storage.clone(), pattern.to_owned());
     let Search { mut found, mut looked, remote } =
-        task::offload(move || Search::start(&owner, &pattern)).await?.map_err(blame)?;
+        task::offload(move || Search::start(&owner, &pattern)).await??;
 
     if let ([file], true) = (found.as_slice(), remote.is_empty())
         && matches!(file.location()?, Location::Object { .. })
@@ -39,25 +65,56 @@ pub(super) async fn search(storage: &Storage, pattern: &Path) -> Result<Vec<File
         return Ok(vec![confirmed(file).await?]);
     }
     for ((bucket, _), globs) in remote {
-        let place = remote::list(storage, &bucket, &globs, &mut found).await.map_err(blame)?;
-        looked.get_or_insert(place);
+        looked.get_or_insert(remote::list(storage, &bucket, &globs, &mut found).await?);
     }
     if found.is_empty() {
         // What looks like a wildcard may be part of a name, as in `scan[1].png`.
-        return confirmed(&itself).await.map(|file| vec![file]).map_err(|_| {
+        found.push(confirmed(itself).await.map_err(|_| {
             let looked = looked.unwrap_or_default();
-            blame(Error::new(
-                ErrorKind::NotFound,
-                format!("no file matches this pattern: {looked}"),
-            ))
-        });
+            Error::new(ErrorKind::NotFound, format!("no file matches this pattern: {looked}"))
+        })?);
     }
-    task::offload(move || {
-        found.sort_by(|a, b| a.path().cmp(b.path()));
-        found.dedup();
-        found
-    })
-    .await
+    Ok(found)
+}
+
+/// The data files under `folder`. `as_pattern` is how its name failed as a pattern, and is the
+/// result if it is no folder either.
+async fn in_folder(folder: &File, as_pattern: Error) -> Result<Vec<File>> {
+    let (storage, mut found) = (folder.storage().clone(), Vec::new());
+    let is_missing = as_pattern.kind() == ErrorKind::NotFound;
+    if !is_missing && as_pattern.kind() != ErrorKind::InvalidInput {
+        return Err(as_pattern);
+    }
+    let (looked, found) = match folder.location().cloned() {
+        Ok(Location::Local(path)) => {
+            let look = move || match path.to_str().filter(|_| path.is_dir()) {
+                Some(path) => Ok((walk(&storage, &[Glob::data_under(path)?], &mut found)?, found)),
+                None => Err(as_pattern),
+            };
+            task::offload(look).await??
+        }
+        Ok(Location::Object { bucket, key }) if !key.contains(['*', '?']) => {
+            // Without a final slash, only the objects under a name make it a folder.
+            let is_sure = key.is_empty() || key.ends_with('/');
+            if !is_sure && !is_missing {
+                return Err(as_pattern);
+            }
+            match remote::list(&storage, &bucket, &[Glob::data_under(&key)?], &mut found).await {
+                Ok(looked) if is_sure || !found.is_empty() => (looked, found),
+                // Those who may read need not be allowed to list.
+                Err(error) if is_sure || error.kind() != ErrorKind::PermissionDenied => {
+                    return Err(error);
+                }
+                _ => return Err(as_pattern),
+            }
+        }
+        _ => return Err(as_pattern),
+    };
+    if found.is_empty() {
+        let message = format!("no data files are here (`_*` and `.*` are left out): {looked}");
+        return Err(Error::new(ErrorKind::NotFound, message));
+    }
+    Ok(found)
 }
 
 /// The file with its version, as a listing would give it.
@@ -113,5 +170,17 @@ impl Search {
             search.looked.get_or_insert(place);
         }
         Ok(search)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn windows_paths_sort_as_others_do() {
+        let mut files = ["a0", r"a\1", "a-1"].map(File::from);
+        sort(&mut files, '\\');
+        assert_eq!(files.each_ref().map(File::path), ["a-1", r"a\1", "a0"]);
     }
 }

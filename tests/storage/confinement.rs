@@ -25,12 +25,13 @@ async fn a_folder() {
     }
     let root = format!("{top}/root[1]");
     let storage = server.settings().root(&root).build().unwrap();
-    for pattern in ["*", "a", "./a*", &format!("{root}/*")] {
+    for pattern in ["*", "a", "./a*", "", ".", &format!("{root}/*")] {
         assert_eq!(storage.list_files(pattern).to_vec().await.unwrap()[0].name(), "a");
     }
     for name in [
         "../private",
         "../absent",
+        "..",
         "x/../../*",
         &format!("{top}/*"),
         &format!("{root}-other/a"),
@@ -72,10 +73,10 @@ async fn links_may_not_leave_it() {
 
     let storage = Storage::builder().root(at("entrance")).build().unwrap();
     assert_eq!(storage.list_files("a*").to_vec().await.unwrap().len(), 2);
-    for name in ["window", "door/hidden", "door/absent", "door/*"] {
+    for name in ["window", "door", "door/hidden", "door/absent", "door/*"] {
         assert_refused(&storage, name).await;
     }
-    for pattern in ["w*", "*/*", "**"] {
+    for pattern in ["w*", "*/*", "**", "."] {
         let error = failure(storage.list_files(pattern)).await;
         assert_eq!(error.kind(), ErrorKind::PermissionDenied);
         assert!(!error.to_string().contains("hidden"));
@@ -89,7 +90,9 @@ async fn a_prefix_of_a_bucket() {
         server.put(key, "");
     }
     let storage = server.settings().root("s3://bucket/team").build().unwrap();
-    assert_eq!(names(storage.list_files("**"), "s3://bucket/").await, ["team/a"]);
+    for pattern in ["**", ""] {
+        assert_eq!(names(storage.list_files(pattern), "s3://bucket/").await, ["team/a"]);
+    }
     server.take_log();
     for name in [
         "../private",

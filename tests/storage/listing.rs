@@ -64,7 +64,6 @@ async fn names_that_cannot_work_are_errors() {
         (&format!("s3://bucket/{{0..99999}}{}", "x".repeat(4000)), "more than"),
         ("s3://bucket/{0..9999}*", "wildcard"),
         ("s3://bucket/[z-a]", "not valid"),
-        ("s3://bucket/data/", "s3://bucket/data/*"),
         ("s3://bucket//a", "doubled slash"),
         ("s3://bucket/odd/**", "empty segment"),
         ("s3:///a", "s3://bucket/key"),

@@ -28,8 +28,10 @@ fn outside_a_runtime_is_an_error() {
 #[tokio::test]
 async fn folders_are_explained() {
     let folder = tempfile::tempdir().unwrap();
+    let error = failure(tfrecord::read(folder.path())).await;
+    assert_says(&error, ErrorKind::InvalidInput, &["is a folder", "list_files"]);
     let error = failure(Dataset::list_files(folder.path())).await;
-    assert_says(&error, ErrorKind::InvalidInput, &["is a folder", "*"]);
+    assert_says(&error, ErrorKind::NotFound, &["no data files", "is empty"]);
     let error = failure(Dataset::list_files(folder.path().join("*"))).await;
     assert_says(&error, ErrorKind::NotFound, &["is empty"]);
     let error = failure(Dataset::list_files(folder.path().join("gone/*"))).await;

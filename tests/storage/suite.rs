@@ -54,6 +54,7 @@ impl Place {
     async fn everything(&self) {
         self.reading_and_writing().await;
         self.wildcards().await;
+        self.folders().await;
         self.odd_names().await;
     }
 
@@ -148,6 +149,7 @@ impl Place {
             ("{b.x,a/{2..1}.x,b*}", &["a/1.x", "a/2.x", "b.x"]),
             (".*", &[".h.x"]),
             ("b.x", &["b.x"]),
+            ("b.x*", &["b.x"]),
         ] {
             assert_eq!(
                 names(self.list(&format!("tree/{pattern}")), &base).await,
@@ -158,6 +160,27 @@ impl Place {
         let error = failure(self.list("tree/c*.x")).await;
         assert_says(&error, ErrorKind::NotFound, &["c*.x", "no file matches", "tree", "`Z.x`"]);
         assert_says(&failure(self.list("tree/c.x")).await, ErrorKind::NotFound, &["c.x"]);
+    }
+
+    async fn folders(&self) {
+        let data = ["a_b", "k=1/_k=2/a", "k=1/a", "k=10/m=2/a"].into_iter();
+        for name in data.chain(["_SUCCESS", ".a.crc", "_temporary/0/a", "k=1/_metadata"]) {
+            write(self.target(&format!("_spark[1]/{name}")), &[]).await;
+        }
+        write(self.target("_spark[1]-old/_SUCCESS"), &[]).await;
+        let base = format!("{}_spark[1]/", self.base);
+        for (pattern, expected) in [
+            ("_spark[1]", &["a_b", "k=1/a", "k=10/m=2/a"][..]),
+            ("_spark[1]/", &["a_b", "k=1/a", "k=10/m=2/a"]),
+            ("_spark[[]1]/*", &["_SUCCESS", "a_b"]),
+        ] {
+            assert_eq!(names(self.list(pattern), &base).await, expected, "{pattern}");
+        }
+        let error = failure(self.list("_spark[1]-old/")).await;
+        assert_says(&error, ErrorKind::NotFound, &["no data files", "`_SUCCESS`"]);
+        assert_says(&failure(self.list("absent/")).await, ErrorKind::NotFound, &["absent"]);
+        let joined = std::path::Path::new(&self.base).join("tree").join("a");
+        assert_eq!(self.storage.list_files(joined).to_vec().await.unwrap().len(), 3);
     }
 
     async fn odd_names(&self) {
