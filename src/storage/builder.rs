@@ -39,10 +39,13 @@ pub(super) struct Settings {
     pub(super) retry_for: Duration,
     pub(super) timeout: Duration,
     pub(super) hedging: bool,
+    pub(super) part_bytes: usize,
     pub(super) anonymous: bool,
     pub(super) use_env: bool,
     /// Names are in lower case.
     pub(super) options: Vec<(String, String)>,
+    /// The bearer token of each HTTP origin.
+    pub(super) tokens: Vec<(String, String)>,
     pub(super) cache: Option<(PathBuf, u64)>,
     pub(super) stores: Vec<(String, std::sync::Arc<dyn object_store::ObjectStore>)>,
 }
@@ -55,9 +58,11 @@ impl Default for Settings {
             retry_for: Duration::from_secs(120),
             timeout: Duration::from_secs(30),
             hedging: true,
+            part_bytes: 8 << 20,
             anonymous: false,
             use_env: true,
             options: Vec::new(),
+            tokens: Vec::new(),
             cache: None,
             stores: Vec::new(),
         }
@@ -95,7 +100,8 @@ impl StorageBuilder {
     }
 
     /// How long a request is retried while the store fails. The default is two minutes, and zero
-    /// turns retries off. Any progress starts the time afresh.
+    /// turns retries off. Any progress starts the time afresh. A pause that a server asks for with
+    /// HTTP 429, of up to an hour, comes on top.
     pub fn retry_for(mut self, outage: Duration) -> Self {
         self.0.retry_for = outage;
         self
@@ -120,6 +126,35 @@ impl StorageBuilder {
         self
     }
 
+    /// The size of the parts in which a file is written to a bucket. The default is 8 MiB, and a
+    /// writer holds up to five.
+    ///
+    /// S3 and GCS need at least 5 MiB and allow 10,000 parts, so by default a file can reach 83 GB.
+    /// Azure allows 50,000.
+    ///
+    /// # Panics
+    /// If `bytes` is zero.
+    #[track_caller]
+    pub fn part_bytes(mut self, bytes: usize) -> Self {
+        assert!(bytes > 0, "a part must have at least 1 byte");
+        self.0.part_bytes = bytes;
+        self
+    }
+
+    /// Sends `Authorization: Bearer` and this token with requests for the URLs of `server`, which
+    /// has the form `https://host` or `https://host:port`. No other server gets it after a redirect.
+    ///
+    /// ```
+    /// # use tensorfeed::storage::Storage;
+    /// let storage = Storage::builder().bearer_token("https://example.com", "secret").build()?;
+    /// assert!(!format!("{storage:?}").contains("secret"));
+    /// # Ok::<(), tensorfeed::Error>(())
+    /// ```
+    pub fn bearer_token(mut self, server: impl Into<String>, token: impl Into<String>) -> Self {
+        self.0.tokens.push((server.into(), token.into()));
+        self
+    }
+
     /// Reads public buckets, without looking for credentials. Nothing can be written.
     pub fn anonymous(mut self) -> Self {
         self.0.anonymous = true;
@@ -128,14 +163,14 @@ impl StorageBuilder {
 
     /// Sets what the environment variable `name` would set, and takes precedence over it.
     ///
-    /// The names start with `AWS_`, `GOOGLE_` or `AZURE_`, as in `AWS_ENDPOINT_URL`. The values
-    /// never appear in `Debug` output.
+    /// The names start with `AWS_`, `GOOGLE_`, `AZURE_` or `HF_`, as in `AWS_ENDPOINT_URL`. The
+    /// values never appear in `Debug` output.
     pub fn option(mut self, name: impl AsRef<str>, value: impl Into<String>) -> Self {
         self.0.options.push((name.as_ref().to_ascii_lowercase(), value.into()));
         self
     }
 
-    /// Takes no `AWS_*`, `GOOGLE_*` or `AZURE_*` settings from the environment.
+    /// Takes no `AWS_*`, `GOOGLE_*`, `AZURE_*` or `HF_*` settings from the environment.
     ///
     /// Unless [`option`](Self::option) gives credentials or the storage is
     /// [`anonymous`](Self::anonymous), those of the machine are still looked for.
@@ -186,10 +221,23 @@ impl StorageBuilder {
     /// Makes the storage. This does no I/O: a bucket is connected to when it is first used.
     ///
     /// # Errors
-    /// If the root or a store's URL is not valid, or an option's name is unknown.
+    /// If the root or the URL of a store or a server is not valid, or an option's name is unknown.
     pub fn build(mut self) -> Result<Storage> {
         for (name, _) in &self.0.options {
             remote::check_option(name)?;
+        }
+        for (server, _) in &mut self.0.tokens {
+            let origin = url::Url::parse(server).ok().and_then(|url| {
+                let origin = url.origin().ascii_serialization();
+                (origin.starts_with("http") && url.as_str() == format!("{origin}/"))
+                    .then_some(origin)
+            });
+            // The message leaves the server out, since swapped arguments would show the token.
+            *server = origin.ok_or_else(|| {
+                Error::invalid(
+                    "`bearer_token` takes a server of the form `https://host`, with no path",
+                )
+            })?;
         }
         for (url, _) in &mut self.0.stores {
             *url = match Location::parse(url.as_ref())? {
@@ -221,6 +269,7 @@ impl fmt::Debug for Settings {
             .field("retry_for", &self.retry_for)
             .field("timeout", &self.timeout)
             .field("hedging", &self.hedging)
+            .field("part_bytes", &self.part_bytes)
             .field("anonymous", &self.anonymous)
             .field("use_env", &self.use_env)
             .field("options", &self.options.iter().map(|(name, _)| name).collect::<Vec<_>>())

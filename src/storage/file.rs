@@ -15,6 +15,7 @@ use futures::{FutureExt, future::BoxFuture};
 use super::{
     Storage,
     location::{Location, redact},
+    remote::KeptTarget,
 };
 use crate::{
     Error, ErrorKind, Result,
@@ -49,6 +50,7 @@ struct Details {
     /// Whether the stamp was known from the start, and so does not depend on what has been read.
     listed: bool,
     ignores_ranges: AtomicBool,
+    target: KeptTarget,
 }
 
 /// One version of a file.
@@ -139,7 +141,8 @@ impl File {
         let listed = stamp.is_some();
         let stamp = stamp.map_or_else(OnceLock::new, OnceLock::from);
         let (storage, ignores_ranges) = (storage.clone(), AtomicBool::new(false));
-        Self(Arc::new(Details { storage, location, shown, stamp, listed, ignores_ranges }))
+        let target = KeptTarget::default();
+        Self(Arc::new(Details { storage, location, shown, stamp, listed, ignores_ranges, target }))
     }
 
     pub(super) fn storage(&self) -> &Storage {
@@ -165,6 +168,11 @@ impl File {
 
     pub(super) fn note_ignores_ranges(&self) {
         self.0.ignores_ranges.store(true, Relaxed);
+    }
+
+    /// Where its server has redirected to.
+    pub(super) fn target(&self) -> &KeptTarget {
+        &self.0.target
     }
 
     /// Pins `found` if no version is pinned yet, and fails if another is.

@@ -1,4 +1,4 @@
-//! Where data lives: local disk, S3, GCS, Azure and HTTP.
+//! Where data lives: local disk, S3, GCS, Azure, the Hugging Face Hub and HTTP.
 //!
 //! Every reader takes a path, a URL or a [`File`] from
 //! [`Dataset::list_files`](crate::Dataset::list_files), and needs no set-up. Build a [`Storage`]
@@ -10,7 +10,8 @@
 //! | `s3://bucket/key` | `AWS_*` variables, the machine's role, or a profile with the feature `aws-profile` |
 //! | `gs://bucket/key` | `GOOGLE_*` variables, application default credentials, or the machine's account |
 //! | `az://container/key`, with the feature `azure` | `AZURE_*` variables, or a managed identity |
-//! | `https://host/path`, `http://host/path` | in the URL |
+//! | `hf://datasets/owner/name/path`, `hf://datasets/owner/name@revision/path` | `HF_TOKEN` |
+//! | `https://host/path`, `http://host/path` | in the URL, or [`StorageBuilder::bearer_token`] |
 //!
 //! Remote files are read ahead in concurrent ranges, within one byte budget. Failed requests are
 //! retried, and slow ones are sent a second time. Every read is pinned to one version of its file.

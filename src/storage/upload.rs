@@ -7,7 +7,7 @@ use crate::{Error, Result, engine::task};
 
 /// A file being written. Dropping it, or any failure, leaves no trace and keeps an older file.
 ///
-/// A remote one holds at most five parts, of 8 MiB each for the first 16 GB.
+/// A remote one holds at most five parts.
 pub(crate) struct Upload {
     file: File,
     /// Taken for each write, so that one that fails or is cancelled ends the upload.

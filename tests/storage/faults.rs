@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use tensorfeed::{ErrorKind, prelude::*, storage::Storage, tfrecord};
+use tensorfeed::{ErrorKind, files, prelude::*, storage::Storage, tfrecord};
 use tokio::time::Instant;
 
 use crate::{
     assert_says, assert_yields, failure, framed, records,
-    server::{FOREVER, Fault, Server, seeded},
+    server::{FOREVER, Fault, Response, Server, seeded},
 };
 
 const URL: &str = "s3://bucket/a";
@@ -17,12 +17,6 @@ async fn serving(count: usize) -> (Server, Vec<Bytes>) {
     let (server, records) = (Server::start(), records(1, count));
     server.put("a", framed(&records).await);
     (server, records)
-}
-
-/// These faults for the next requests, and then none.
-fn in_turn(server: &Server, faults: impl IntoIterator<Item = Fault, IntoIter: Send + 'static>) {
-    let mut faults = faults.into_iter();
-    server.misbehave(move |_| faults.next().unwrap_or(Fault::None));
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
@@ -47,7 +41,7 @@ async fn seeded_faults_change_nothing() {
 #[tokio::test]
 async fn a_cut_body_goes_on_where_it_broke() {
     let (server, records) = serving(1).await;
-    in_turn(&server, [Fault::HangUp, Fault::Refuse(429, "SlowDown"), Fault::Cut]);
+    server.in_turn([Fault::HangUp, Fault::Refuse(429, "SlowDown"), Fault::Cut]);
     let storage = server.settings().hedging(false).build().unwrap();
     assert_yields(tfrecord::read(storage.file(URL)), &records).await;
     let starts: Vec<_> = server.take_log().iter().map(|r| r.range.clone().unwrap().start).collect();
@@ -60,7 +54,7 @@ async fn stalled_requests_are_hedged_and_so_are_hedges() {
     let storage = server.settings().timeout(FOREVER).build().unwrap();
     assert_yields(tfrecord::read(storage.file(URL)), &records).await;
     let stall = Fault::Stall(FOREVER);
-    in_turn(&server, [Fault::StallBody(FOREVER), stall.clone(), Fault::Refuse(503, ""), stall]);
+    server.in_turn([Fault::StallBody(FOREVER), stall.clone(), Fault::Refuse(503, ""), stall]);
     assert_yields(tfrecord::read(storage.file(URL)), &records).await;
 }
 
@@ -68,7 +62,7 @@ async fn stalled_requests_are_hedged_and_so_are_hedges() {
 async fn without_hedging_silence_times_out() {
     let (server, records) = serving(3).await;
     let settings = server.settings().hedging(false).timeout(Duration::from_millis(300));
-    in_turn(&server, [Fault::Stall(FOREVER), Fault::Cut, Fault::None, Fault::StallBody(FOREVER)]);
+    server.in_turn([Fault::Stall(FOREVER), Fault::Cut, Fault::None, Fault::StallBody(FOREVER)]);
     let files = settings.clone().build().unwrap().list_files("s3://bucket/*");
     assert_yields(files.flat_map(tfrecord::read), &records).await;
 
@@ -163,4 +157,56 @@ async fn a_deleted_object_ends_the_pass() {
     server.objects().remove("a");
     let error = failure(files.flat_map(tfrecord::read).ignore_errors()).await;
     assert_says(&error, ErrorKind::NotFound, &[URL]);
+}
+
+#[tokio::test]
+async fn a_whole_object_may_come_as_200() {
+    let (server, records) = serving(1).await;
+    server.misbehave(|_| Fault::IgnoreRange);
+    assert_yields(tfrecord::read(server.storage().file(URL)), &records).await;
+    let error = server.storage().file(URL).read_range(1..2).await.unwrap_err();
+    assert_says(&error, ErrorKind::InvalidInput, &["in ranges"]);
+}
+
+#[tokio::test]
+async fn metadata_need_not_be_ascii() {
+    let (server, records) = serving(1).await;
+    let storage = server.settings().retry_for(Duration::ZERO).build().unwrap();
+    for name in ["x-amz-meta-author", "Content-Disposition"] {
+        server.misbehave(move |_| Fault::Header(name, "Zo\u{eb}"));
+        assert_yields(tfrecord::read(storage.file(URL)), &records).await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_429_is_waited_out_for_as_long_as_it_asks() {
+    let (server, records) = serving(1).await;
+    let limit = |name, value: &str| Fault::Answer(Response::new(429, "").with(name, value));
+    let date = httpdate::fmt_http_date(std::time::SystemTime::now() + Duration::from_secs(3000));
+    let settings = server.settings().hedging(false);
+    let storage = settings.clone().build().unwrap();
+    for url in [URL.to_owned(), server.url("a")] {
+        for fault in [
+            limit("Retry-After", "900"),
+            limit("Retry-After", &date),
+            limit("RateLimit", r#""api";r=7;t=1, "resolvers";r=0;t=900"#),
+        ] {
+            // The pause is longer than `retry_for`, and leaves that time for other failures.
+            server.in_turn([fault, Fault::Refuse(503, "")]);
+            let start = Instant::now();
+            assert_yields(tfrecord::read(storage.file(&url)), &records).await;
+            assert!(start.elapsed() >= Duration::from_secs(900));
+        }
+    }
+
+    let impatient = settings.retry_for(Duration::ZERO).build().unwrap();
+    for (storage, seconds, words) in [
+        (&storage, "86400", "no more requests for 86400s"),
+        (&storage, "100", "gave up"),
+        (&impatient, "100", "gave up after 1 tries"),
+    ] {
+        server.misbehave(move |_| limit("Retry-After", seconds));
+        let error = files::load(storage.file(URL)).await.unwrap_err();
+        assert_says(&error, ErrorKind::Io, &[words, "429"]);
+    }
 }

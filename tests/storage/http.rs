@@ -4,7 +4,7 @@ use tensorfeed::{ErrorKind, prelude::*, storage::Storage, tfrecord};
 
 use crate::{
     assert_says, assert_yields, failure, framed, records,
-    server::{Fault, Server},
+    server::{Fault, Response, Server},
 };
 
 fn unhedged() -> Storage {
@@ -73,4 +73,61 @@ async fn a_pipeline_keeps_its_connections_between_urls() {
     let loads = Dataset::once(server.url("a")).repeat(40).map_async(1, tensorfeed::files::load);
     assert_eq!(loads.to_vec().await.unwrap(), ["content"; 40]);
     assert!(server.connections() < 20, "{} connections", server.connections());
+}
+
+fn redirect(to: &str) -> Fault {
+    Fault::Answer(Response::new(302, "moved").with("Location", to))
+}
+
+#[tokio::test]
+async fn a_redirect_to_another_server_is_told_no_signature_password_or_token() {
+    let (first, second) = (Server::start(), Server::start());
+    second.put("b", "content");
+    let target = second.url("b");
+    first.misbehave(move |r| redirect(if r.path.ends_with("/a") { "near" } else { &target }));
+    let settings = Storage::builder().hedging(false).bearer_token(first.endpoint(), "hunter2");
+    let (storage, signed) = (settings.build().unwrap(), first.url("a?sig=hunter2"));
+    for (url, sent) in
+        [(&signed, "Bearer hunter2"), (&signed.replace("://", "://a:b@"), "Basic YTpi")]
+    {
+        assert_eq!(storage.file(url).read_range(1..4).await.unwrap(), "ont");
+        let log = first.take_log();
+        assert!(log.len() == 2 && log.iter().all(|r| r.headers["authorization"] == sent));
+        for request in second.take_log() {
+            assert!(!request.headers.contains_key("referer"));
+            assert!(!request.headers.contains_key("authorization"));
+        }
+    }
+    storage.file(second.url("b")).load_size().await.unwrap();
+    assert!(!second.take_log()[0].headers.contains_key("authorization"));
+
+    for server in ["hunter2", &first.url("")] {
+        let error = Storage::builder().bearer_token(server, "x").build().unwrap_err();
+        assert_says(&error, ErrorKind::InvalidInput, &["`https://host`"]);
+    }
+    first.misbehave(|_| redirect("a"));
+    let error = failure(tfrecord::read(storage.file(&signed))).await;
+    assert_says(&error, ErrorKind::Io, &["too many redirects"]);
+}
+
+#[tokio::test]
+async fn a_redirect_is_kept_until_it_expires() {
+    let (first, second) = (Server::start(), Server::start());
+    second.put("b", "content");
+    let (target, mut serial) = (second.url("b"), 0..);
+    first.misbehave(move |_| redirect(&format!("{target}?sig={}", serial.next().unwrap())));
+    let file = unhedged().file(first.url("a"));
+    for signature in ["0", "1"] {
+        second.misbehave(move |request| match request.query["sig"] == signature {
+            true => Fault::None,
+            false => Fault::Refuse(403, "AccessDenied"),
+        });
+        for _ in 0..3 {
+            assert_eq!(file.read_range(1..4).await.unwrap(), "ont");
+        }
+        assert_eq!(first.take_log().len(), 1);
+    }
+    second.in_turn([]);
+    second.put("b", "changed");
+    assert_says(&file.read_range(1..4).await.unwrap_err(), ErrorKind::Changed, &["replaced"]);
 }

@@ -52,6 +52,51 @@ async fn folder_markers_are_skipped_and_empty_files_are_not() {
     let list = |pattern| names(server.storage().list_files(pattern), "s3://bucket/");
     assert_eq!(list("s3://bucket/d/*").await, ["d/empty"]);
     assert_eq!(list("s3://bucket/**").await, ["d/empty", "d/sub/a"]);
+    for folder in ["s3://bucket", "s3://bucket/d", "s3://bucket/d/"] {
+        assert_eq!(list(folder).await, ["d/empty", "d/sub/a"]);
+    }
+    server.put("d", "an object comes before a folder of its name");
+    assert_eq!(list("s3://bucket/d").await, ["d"]);
+}
+
+#[tokio::test]
+async fn a_directory_bucket_is_listed_by_whole_folders() {
+    let server = Server::start();
+    for key in ["data/train-0", "data/test-0"] {
+        server.put(key, "x");
+    }
+    server.misbehave(|request| match request.query["prefix"].ends_with('/') {
+        true => Fault::None,
+        false => Fault::Refuse(400, "InvalidRequest"),
+    });
+    // The endpoint names the bucket, so any name leads to this server's.
+    let settings = server.settings().option("AWS_ENDPOINT_URL", server.endpoint() + "/bucket");
+    let storage = settings.option("AWS_VIRTUAL_HOSTED_STYLE_REQUEST", "true").build().unwrap();
+    let base = "s3://b--usw2-az1--x-s3/data/";
+    assert_eq!(names(storage.list_files(format!("{base}train-*")), base).await, ["train-0"]);
+}
+
+#[cfg(feature = "azure")]
+#[tokio::test]
+async fn azure_lists_a_blob_whose_name_is_the_fixed_start() {
+    let server = Server::start();
+    server.misbehave(|request| {
+        let prefix = request.query.get("prefix").cloned().unwrap_or_default();
+        let blobs = ["a.txt", "a.txt.1", "b"].into_iter().filter(|name| name.starts_with(&prefix));
+        let properties = "<Properties><Last-Modified>Wed, 01 Jan 2020 00:00:00 GMT</Last-Modified>\
+            <Content-Length>1</Content-Length><Content-Type>text/plain</Content-Type></Properties>";
+        let blobs: String =
+            blobs.map(|name| format!("<Blob><Name>{name}</Name>{properties}</Blob>")).collect();
+        let xml = format!("<EnumerationResults><Blobs>{blobs}</Blobs></EnumerationResults>");
+        Fault::Answer(crate::server::Response::new(200, xml))
+    });
+    let storage = (server.settings().option("AZURE_STORAGE_ENDPOINT", server.endpoint()))
+        .option("AZURE_STORAGE_ACCOUNT_NAME", "account")
+        .option("AZURE_STORAGE_TOKEN", "token")
+        .build()
+        .unwrap();
+    assert_eq!(names(storage.list_files("az://c/a.txt*"), "az://c/").await, ["a.txt", "a.txt.1"]);
+    assert_eq!(names(storage.list_files("az://c/b*"), "az://c/").await, ["b"]);
 }
 
 #[tokio::test]

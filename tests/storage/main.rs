@@ -5,8 +5,10 @@
 mod budget;
 mod cache;
 mod confinement;
+mod credentials;
 mod faults;
 mod http;
+mod hub;
 mod listing;
 mod local;
 #[path = "../support/log.rs"]

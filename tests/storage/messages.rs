@@ -7,7 +7,7 @@ use tensorfeed::{ErrorKind, prelude::*, storage::Storage, tfrecord};
 use crate::{
     assert_passes, assert_says, child_argument, failure, framed,
     log::Log,
-    server::{Fault, Server},
+    server::{Fault, Response, Server},
     this_test,
 };
 
@@ -23,6 +23,8 @@ async fn refusals_say_what_to_set_and_are_not_retried() {
         (403, "AccessDenied", PermissionDenied, "AWS_ACCESS_KEY_ID"),
         (400, "ExpiredToken", PermissionDenied, "ExpiredToken"),
         (403, "RequestTimeTooSkewed", PermissionDenied, "clock"),
+        (400, "UserProjectMissing", PermissionDenied, "requester pays"),
+        (400, "EntityTooSmall", InvalidInput, "part_bytes"),
         (404, "NoSuchBucket", NotFound, "AWS_ENDPOINT_URL"),
     ] {
         server.misbehave(move |_| Fault::Refuse(status, code));
@@ -34,6 +36,37 @@ async fn refusals_say_what_to_set_and_are_not_retried() {
             assert_says(&error, kind, &["s3://bucket/a", word]);
         }
         assert_eq!(server.take_log().len(), 3);
+    }
+}
+
+#[tokio::test]
+async fn a_refusal_is_read_from_the_response_itself() {
+    let server = Server::start();
+    let storage = server.settings().retry_for(Duration::ZERO).build().unwrap();
+    let moved = Response::new(301, "").with("x-amz-bucket-region", "ap-south-1");
+    // object_store's message has no status if the body breaks off, and never a header.
+    for (fault, kind, words) in [
+        (Fault::Cut, ErrorKind::NotFound, "HTTP 404"),
+        (Fault::Answer(moved), ErrorKind::InvalidInput, "AWS_REGION to `ap-south-1`"),
+    ] {
+        server.misbehave(move |_| fault.clone());
+        assert_says(&failure(tfrecord::read(storage.file("s3://bucket/a"))).await, kind, &[words]);
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn missing_ca_certificates_are_named() {
+    if child_argument().is_none() {
+        let (empty, mut child) = (tempfile::tempdir().unwrap(), this_test(""));
+        child.env("SSL_CERT_FILE", "/dev/null").env("SSL_CERT_DIR", empty.path());
+        return assert_passes(&mut child).await;
+    }
+    let server = Server::start();
+    for url in ["s3://bucket/a", &server.url("a")] {
+        let error = failure(tfrecord::read(server.storage().file(url))).await;
+        assert_says(&error, ErrorKind::Io, &["No CA certificates", "SSL_CERT_FILE"]);
+        assert!(!error.to_string().contains("AWS_ACCESS_KEY_ID"));
     }
 }
 
@@ -107,12 +140,16 @@ async fn no_secret_is_in_an_error_a_log_a_checkpoint_or_debug() {
     server.put("a", framed(&["x".into(), "y".into()]).await);
     let settings = (server.settings().retry_for(Duration::from_millis(20)))
         .option("AWS_SECRET_ACCESS_KEY", "hunter2")
-        .option("AWS_SESSION_TOKEN", "hunter2-token");
+        .option("AWS_SESSION_TOKEN", "hunter2-token")
+        .option("HF_ENDPOINT", server.url(""))
+        .option("HF_TOKEN", "hunter2")
+        .bearer_token(server.endpoint(), "hunter2");
+    server.put("datasets/o/n/resolve/main/a", server.objects().get("a").unwrap());
     let storage = settings.clone().build().unwrap();
     let web = server.url("a?X-Amz-Signature=hunter2").replace("://", "://me:hunter2@");
     let mut shown = format!("{storage:?} {:?}", settings.root(&web));
 
-    for url in ["s3://bucket/a", &web] {
+    for url in ["s3://bucket/a", &web, &server.url("a"), "hf://datasets/o/n/a"] {
         server.misbehave(|_| Fault::None);
         let mut dataset = storage.list_files(url).interleave(1, tfrecord::read);
         dataset.try_next().await.unwrap();

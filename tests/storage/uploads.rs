@@ -81,3 +81,29 @@ async fn a_local_file_is_hidden_until_it_is_whole_and_a_drop_leaves_nothing() {
         tokio::task::yield_now().await;
     }
 }
+
+#[tokio::test]
+async fn a_part_that_times_out_is_sent_again() {
+    let (server, records) = (Server::start(), records(1, 2));
+    server.in_turn([Fault::None, Fault::Refuse(400, "RequestTimeout")]);
+    write(server.settings().part_bytes(100_000).build().unwrap().file(URL), &records).await;
+    assert!(server.objects().get("a").unwrap() == framed(&records).await);
+    assert_eq!(count(&server.take_log(), "PUT"), 3);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn parts_have_one_size_up_to_a_limit_that_names_its_setting() {
+    let server = Server::start();
+    // Google's client signs nothing, which saves most of the time.
+    let settings = server.settings().option("GOOGLE_BASE_URL", server.endpoint());
+    let storage = settings.option("GOOGLE_BEARER_TOKEN", "token").part_bytes(2).build().unwrap();
+    let source = Dataset::once(vec![0; 20_000]);
+    let error = tfrecord::write(storage.file("gs://bucket/a"), source).await.unwrap_err();
+    assert_says(&error, ErrorKind::InvalidInput, &["10000 parts", "part_bytes"]);
+    server.until(|log| log.iter().rev().any(|request| request.method == "DELETE")).await;
+    let log = server.take_log();
+    // The abort cancels the parts that are still in flight.
+    assert!((9_996..=10_000).contains(&count(&log, "PUT")));
+    assert!(log.iter().all(|r| r.method != "PUT" || r.headers["content-length"] == "2"));
+    assert_eq!(server.objects().unfinished_uploads(), 0);
+}

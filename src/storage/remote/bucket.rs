@@ -1,12 +1,6 @@
 //! Single requests to an object store.
 
-use std::{
-    ops::Range,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
-};
+use std::{ops::Range, sync::Arc};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::{
@@ -16,10 +10,12 @@ use object_store::{
 use super::{
     cloud::{Client, Cloud, Purpose},
     connections::Reply,
-    failure::{Failure, refusal, root_cause},
+    failure::{Failure, Retry, root_cause},
     latency::Latency,
     options::Options,
-    outage::Outage,
+    outage::{Outage, retry},
+    refusal::Refusal,
+    transfer::silence,
 };
 use crate::{
     Error, ErrorKind, Result,
@@ -37,11 +33,10 @@ pub(super) const LONGEST_KEY: usize = 4096;
 
 pub(super) struct Bucket {
     url: String,
-    cloud: Cloud,
+    pub(super) cloud: Cloud,
     options: Options,
     pub(super) reader: Client,
     writer: SharedLoad<Arc<dyn ObjectStore>>,
-    had_credentials: AtomicBool,
     pub(super) latency: Latency,
 }
 
@@ -62,7 +57,7 @@ pub(super) fn path_of(file: &File) -> Result<Path> {
         _ => "",
     };
     if key.is_empty() || key.ends_with('/') {
-        let message = format!("this is a folder: list its files with `{}*`", file.path());
+        let message = "this is a folder: pass it alone to `list_files`";
         return Err(Error::invalid(message));
     }
     let path =
@@ -83,20 +78,40 @@ impl Bucket {
                 (Cloud::Own, Options::default(), client)
             }
             None => {
-                let (cloud, options) = Cloud::of(url, settings)?;
-                let client = cloud.connect(url, &options, settings, Purpose::Reading).await?;
+                let (cloud, mut options) = Cloud::of(url, settings)?;
+                let client = cloud.connect(url, &mut options, settings, Purpose::Reading).await?;
                 (cloud, options, client)
             }
         };
-        Ok(Arc::new(Self {
+        let bucket = Self {
             url: url.to_owned(),
             cloud,
             options,
             reader,
             writer: SharedLoad::default(),
-            had_credentials: AtomicBool::new(false),
             latency: Latency::default(),
-        }))
+        };
+        bucket.find_credentials(settings).await?;
+        Ok(Arc::new(bucket))
+    }
+
+    /// This comes before any request, so that readers share one search and none blames the store.
+    async fn find_credentials(&self, settings: &Settings) -> Result<()> {
+        let Some(log_in) = &self.reader.log_in else { return Ok(()) };
+        let mut outage = Outage::new(settings.retry_for);
+        loop {
+            let failure = tokio::select! {
+                biased;
+                result = log_in() => match result {
+                    Ok(()) => return Ok(()),
+                    Err(error) => Failure::of_provider(self.cloud, &self.options, &error),
+                },
+                _ = silence(settings.timeout) => {
+                    Failure::no_credentials(self.cloud, "their provider is silent", Retry::Briefly)
+                }
+            };
+            outage.wait(failure, &self.url).await?;
+        }
     }
 
     /// Tells buckets of one name at different providers apart.
@@ -109,17 +124,9 @@ impl Bucket {
         Failure::of_store(self.cloud, &self.options, error)
     }
 
-    async fn log_in(&self) -> Result<(), Failure> {
+    async fn renew_credentials(&self) -> Result<(), Failure> {
         let Some(log_in) = &self.reader.log_in else { return Ok(()) };
-        log_in().await.map_err(|error| {
-            let cause = match refusal(&error) {
-                Some((status, _)) => format!("their provider answered HTTP {status}"),
-                None => self.options.scrub(&root_cause(&error)),
-            };
-            Failure::no_credentials(self.cloud, &cause, self.had_credentials.load(Relaxed))
-        })?;
-        self.had_credentials.store(true, Relaxed);
-        Ok(())
+        log_in().await.map_err(|error| Failure::of_renewal(self.cloud, &self.options, &error))
     }
 
     /// Repeats a short request until it succeeds.
@@ -128,25 +135,14 @@ impl Bucket {
         settings: &Settings,
         request: impl Fn() -> F,
     ) -> Result<T> {
-        let mut outage = Outage::new(settings.retry_for);
-        loop {
-            let attempt = async {
-                self.log_in().await?;
-                request().await.map_err(|error| self.failure(&error))
-            };
-            let failure = tokio::select! {
-                biased;
-                result = attempt => match result {
-                    Ok(value) => return Ok(value),
-                    Err(failure) => failure,
-                },
-                failure = super::transfer::silence(settings.timeout) => failure,
-            };
-            outage.wait(failure, &self.url).await?;
-        }
+        let attempt = || async {
+            self.renew_credentials().await?;
+            request().await.map_err(|error| self.failure(&error))
+        };
+        retry(settings, &self.url, attempt).await
     }
 
-    /// The store to write with, once credentials have been found.
+    /// The store to write with.
     pub(super) async fn writer(&self, settings: &Settings) -> Result<Arc<dyn ObjectStore>> {
         if self.cloud == Cloud::Own {
             return Ok(self.reader.store.clone());
@@ -157,12 +153,11 @@ impl Bucket {
                 "writing needs credentials: do not call `anonymous` or set *_SKIP_SIGNATURE",
             ));
         }
-        // The writing client would look for missing credentials through a whole outage.
-        self.retry(settings, || async { Ok(()) }).await?;
         let (purpose, cloud) = (Purpose::Writing(settings.retry_for), self.cloud);
-        let (url, options, settings) = (self.url.clone(), self.options.clone(), settings.clone());
+        let (url, mut options, settings) =
+            (self.url.clone(), self.options.clone(), settings.clone());
         let connect =
-            async move { Ok(cloud.connect(&url, &options, &settings, purpose).await?.store) };
+            async move { Ok(cloud.connect(&url, &mut options, &settings, purpose).await?.store) };
         self.writer.get_or_load(|| connect).await.cloned()
     }
 
@@ -172,7 +167,7 @@ impl Bucket {
         range: Range<u64>,
     ) -> Result<Reply, Failure> {
         let path = path_of(file)?;
-        self.log_in().await?;
+        self.renew_credentials().await?;
         let options = GetOptions {
             range: Some(range.clone().into()),
             if_match: file.stamp().and_then(|stamp| stamp.version.tag()).map(str::to_owned),
@@ -198,8 +193,8 @@ impl Bucket {
         offset: u64,
         error: &object_store::Error,
     ) -> Result<Reply, Failure> {
-        let suspect = match refusal(error) {
-            Some((status, _)) => status == 416,
+        let suspect = match Refusal::behind(error) {
+            Some(refusal) => refusal.status == 416,
             // Some stores answer for an empty object with a range that object_store rejects.
             None => self.cloud == Cloud::Own || root_cause(error).to_lowercase().contains("range"),
         };

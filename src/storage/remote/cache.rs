@@ -46,6 +46,7 @@ impl Key {
         let stamp = file.stamp().filter(|stamp| !stamp.version.text().is_empty())?;
         let place = match (server, file.location().ok()?) {
             (Server::Bucket(bucket), _) => bucket.identity(),
+            (Server::Hub(hub), _) => hub.identity(),
             (_, Location::Web(url)) => lasting_query(url),
             _ => return None,
         };

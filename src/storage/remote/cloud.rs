@@ -10,7 +10,11 @@ use object_store::{
     list::PaginatedListStore,
 };
 
-use super::options::Options;
+use super::{
+    connector::Connector,
+    failure::{causes, no_client},
+    options::Options,
+};
 use crate::{Error, ErrorKind, Result, engine::task, storage::builder::Settings};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -19,6 +23,8 @@ pub(super) enum Cloud {
     Gcs,
     Azure,
     Web,
+    /// The Hugging Face Hub.
+    Hub,
     /// A store that the user handed in.
     Own,
 }
@@ -54,7 +60,7 @@ impl Purpose {
         config
     }
 
-    pub(super) fn client_options(self) -> ClientOptions {
+    fn client_options(self) -> ClientOptions {
         let options = ClientOptions::new().with_connect_timeout_disabled();
         match self {
             Self::Reading => options.with_timeout_disabled(),
@@ -74,7 +80,8 @@ impl Cloud {
             other => {
                 return Err(Error::invalid(format!(
                     "the scheme `{other}` is not known: use a path, `file`, `s3`, `gs`, `az`, \
-                     `http` or `https`, or hand in a store with the feature `object-store-0-14`"
+                     `hf`, `http` or `https`, or hand in a store with the feature \
+                     `object-store-0-14`"
                 )));
             }
         };
@@ -96,7 +103,8 @@ impl Cloud {
                 "set AZURE_STORAGE_ACCOUNT_NAME with AZURE_STORAGE_ACCOUNT_KEY or \
                  AZURE_STORAGE_SAS_TOKEN, or with AZURE_SKIP_SIGNATURE=true for a public container"
             }
-            Self::Web => "check the URL's password or signature, which may have expired",
+            Self::Web => "check the URL's password, signature or token, which may have expired",
+            Self::Hub => "check the dataset's name, and set HF_TOKEN to a token that may read it",
             Self::Own => "check the credentials of the store that was handed in",
         }
     }
@@ -108,46 +116,82 @@ impl Cloud {
             Self::Gcs => "GOOGLE_BASE_URL if it is set",
             Self::Azure => "AZURE_STORAGE_ACCOUNT_NAME and AZURE_STORAGE_ENDPOINT",
             Self::Web => "the URL",
+            Self::Hub => "HF_ENDPOINT if it is set",
             Self::Own => "the store's address",
         }
     }
 
-    /// Sends no request to the bucket.
+    /// Sends no request to the bucket. It adds a profile's settings to `options`.
     pub(super) async fn connect(
         self,
         bucket: &str,
-        options: &Options,
+        options: &mut Options,
         settings: &Settings,
         purpose: Purpose,
     ) -> Result<Client> {
         let name = bucket.rsplit('/').next().unwrap_or_default().to_owned();
-        let profile = match self == Self::S3 && options.get("aws_access_key_id").is_none() {
-            true if !options.is_anonymous() => profile(options, settings.use_env).await?,
-            _ => Profile::default(),
-        };
+        let mut credentials = None;
+        if self == Self::S3 && !options.is_anonymous() {
+            credentials = profile(options, settings.use_env).await?;
+            if credentials.is_none() {
+                check_container_credentials(options)?;
+            }
+        }
         let given = options.clone();
         // Building a client reads certificates and key files.
         let built = task::offload(move || match self {
-            Self::S3 => s3(&name, &given, profile, purpose).map(Ok),
+            Self::S3 => s3(&name, &given, credentials, purpose).map(Ok),
             Self::Gcs => gcs(&name, &given, purpose).map(Ok),
             _ => azure(&name, &given, purpose),
         });
-        built.await?.unwrap_or_else(|error| {
-            let message = format!(
-                "the credentials or settings are incomplete or not valid ({}): {}",
-                options.scrub(&error.to_string()),
+        built.await?.unwrap_or_else(|error| Err(self.not_built(options, &error)))
+    }
+
+    fn not_built(self, options: &Options, error: &object_store::Error) -> Error {
+        if let Some(error) = causes(error).find_map(|cause| cause.downcast_ref()) {
+            return no_client(options, error);
+        }
+        let cause = options.scrub(&error.to_string());
+        let mut unknown_types = ["external_account", "impersonated_service_account"].into_iter();
+        let message = match unknown_types.find(|name| cause.contains(&format!("`{name}"))) {
+            Some(name) => format!(
+                "Google credentials of the type `{name}` are not supported: use a service \
+                 account's key file or the machine's account, or for up to an hour set \
+                 GOOGLE_BEARER_TOKEN to what `gcloud auth application-default \
+                 print-access-token` prints"
+            ),
+            None => format!(
+                "the credentials or settings are incomplete or not valid ({cause}): {}",
                 self.credentials_advice()
-            );
-            Err(Error::new(ErrorKind::PermissionDenied, message))
-        })
+            ),
+        };
+        Error::new(ErrorKind::PermissionDenied, message)
     }
 }
 
-/// What `~/.aws` says.
-#[derive(Default)]
-pub(super) struct Profile {
-    pub(super) credentials: Option<AwsCredentialProvider>,
-    pub(super) region: Option<String>,
+/// Whether this names a bucket of S3 Express, or an access point of one. S3 reserves these endings.
+pub(super) fn is_directory_bucket(name: &str) -> bool {
+    name.ends_with("--x-s3") || name.ends_with("--xa-s3")
+}
+
+/// object_store uses a container's full URI only with a token file, and else the machine's role.
+fn check_container_credentials(options: &Options) -> Result<()> {
+    let has = |name| options.get(name).is_some();
+    let has_other_source = has("aws_access_key_id")
+        || (has("aws_web_identity_token_file") && has("aws_role_arn"))
+        || has("aws_container_credentials_relative_uri");
+    if has_other_source
+        || !has("aws_container_credentials_full_uri")
+        || has("aws_container_authorization_token_file")
+    {
+        return Ok(());
+    }
+    Err(Error::new(
+        ErrorKind::PermissionDenied,
+        "AWS_CONTAINER_CREDENTIALS_FULL_URI is supported only with a token in a file: write any \
+         AWS_CONTAINER_AUTHORIZATION_TOKEN to one, with no line break, and name it in \
+         AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE",
+    ))
 }
 
 #[cfg(feature = "aws-profile")]
@@ -155,10 +199,10 @@ use super::profile::profile;
 
 /// Going on with the machine's role would read as someone other than the user asked for.
 #[cfg(not(feature = "aws-profile"))]
-async fn profile(options: &Options, _use_env: bool) -> Result<Profile> {
-    match options.get("aws_profile") {
-        None => Ok(Profile::default()),
-        Some(_) => Err(Error::new(
+async fn profile(options: &Options, _use_env: bool) -> Result<Option<AwsCredentialProvider>> {
+    match (options.get("aws_profile"), options.get("aws_access_key_id")) {
+        (None, _) | (_, Some(_)) => Ok(None),
+        (Some(_), None) => Err(Error::new(
             ErrorKind::PermissionDenied,
             "AWS_PROFILE is set, but profiles need tensorfeed's feature `aws-profile`: turn it on, \
              or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
@@ -180,22 +224,23 @@ fn client<S: ObjectStore + PaginatedListStore, C: 'static>(
     Client { store: store.clone(), pages: Some(store), log_in }
 }
 
+fn s3_builder(name: &str, options: &Options, purpose: Purpose) -> AmazonS3Builder {
+    // object_store asks AWS itself for an Express session, whatever the endpoint.
+    let is_express = is_directory_bucket(name) && options.endpoint().is_none();
+    let builder = AmazonS3Builder::new().with_client_options(purpose.client_options());
+    let builder = builder.with_s3_express(is_express).with_http_connector(Connector);
+    options.parsed().fold(builder, |builder, (key, value)| builder.with_config(key, value))
+}
+
 fn s3(
     name: &str,
     options: &Options,
-    profile: Profile,
+    credentials: Option<AwsCredentialProvider>,
     purpose: Purpose,
 ) -> object_store::Result<Client> {
-    let mut builder = AmazonS3Builder::new().with_client_options(purpose.client_options());
-    builder =
-        options.parsed().fold(builder, |builder, (key, value)| builder.with_config(key, value));
-    if let Some(credentials) = profile.credentials {
+    let mut builder = s3_builder(name, options, purpose);
+    if let Some(credentials) = credentials {
         builder = builder.with_credentials(credentials);
-    }
-    if let (Some(region), None) =
-        (profile.region, options.get("aws_region").or(options.get("aws_default_region")))
-    {
-        builder = builder.with_region(region);
     }
     let store = builder.with_bucket_name(name).with_retry(purpose.retries()).build()?;
     let credentials = store.credentials().clone();
@@ -203,8 +248,9 @@ fn s3(
 }
 
 fn gcs(name: &str, options: &Options, purpose: Purpose) -> object_store::Result<Client> {
-    let mut builder =
-        GoogleCloudStorageBuilder::new().with_client_options(purpose.client_options());
+    let mut builder = GoogleCloudStorageBuilder::new()
+        .with_client_options(purpose.client_options())
+        .with_http_connector(Connector);
     builder =
         options.parsed().fold(builder, |builder, (key, value)| builder.with_config(key, value));
     if options.is_anonymous() {
@@ -220,7 +266,8 @@ fn gcs(name: &str, options: &Options, purpose: Purpose) -> object_store::Result<
 #[cfg(feature = "azure")]
 fn azure(name: &str, options: &Options, purpose: Purpose) -> object_store::Result<Result<Client>> {
     let mut builder = object_store::azure::MicrosoftAzureBuilder::new()
-        .with_client_options(purpose.client_options());
+        .with_client_options(purpose.client_options())
+        .with_http_connector(Connector);
     builder =
         options.parsed().fold(builder, |builder, (key, value)| builder.with_config(key, value));
     let store = builder.with_container_name(name).with_retry(purpose.retries()).build()?;
@@ -231,4 +278,28 @@ fn azure(name: &str, options: &Options, purpose: Purpose) -> object_store::Resul
 #[cfg(not(feature = "azure"))]
 fn azure(_: &str, _: &Options, _: Purpose) -> object_store::Result<Result<Client>> {
     Ok(Err(Error::invalid("`az://` needs tensorfeed's feature `azure`: turn it on in Cargo.toml")))
+}
+
+#[cfg(test)]
+mod tests {
+    use object_store::aws::AmazonS3ConfigKey;
+
+    use super::*;
+
+    /// It builds no client, since an Express session can only be had from AWS.
+    #[test]
+    fn s3_express_follows_from_the_name_of_a_bucket_at_aws() {
+        for (name, option, expected) in [
+            ("b--usw2-az1--x-s3", None, "true"),
+            ("b", None, "false"),
+            ("b--usw2-az1--x-s3", Some(("aws_s3_express", "false")), "false"),
+            ("b--usw2-az1--x-s3", Some(("aws_endpoint_url", "http://127.0.0.1")), "false"),
+        ] {
+            let options = option.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+            let settings = Settings { use_env: false, options, ..Settings::default() };
+            let options = Options::gather(&settings, "aws_").unwrap();
+            let builder = s3_builder(name, &options, Purpose::Reading);
+            assert_eq!(builder.get_config_value(&AmazonS3ConfigKey::S3Express).unwrap(), expected);
+        }
+    }
 }

@@ -9,7 +9,13 @@ use std::{
 use bytes::Bytes;
 use futures::stream::BoxStream;
 
-use super::{bucket::Bucket, failure::Failure, latency::Latency, web::Web};
+use super::{
+    bucket::Bucket,
+    failure::Failure,
+    hub::Hub,
+    latency::Latency,
+    web::{self, Web},
+};
 use crate::{
     Result,
     engine::{SharedLoad, lock},
@@ -21,8 +27,8 @@ const MOST_BUCKETS: usize = 256;
 
 #[derive(Default)]
 pub(in crate::storage) struct Connections {
-    buckets: Mutex<HashMap<String, Arc<SharedLoad<Arc<Bucket>>>>>,
-    web: SharedLoad<Arc<Web>>,
+    buckets: Mutex<HashMap<String, Arc<SharedLoad<Server>>>>,
+    web: SharedLoad<Server>,
 }
 
 /// The answer to a request for a range.
@@ -34,22 +40,42 @@ pub(super) struct Reply {
 }
 
 /// Whatever serves a remote file.
+#[derive(Clone)]
 pub(super) enum Server {
     Bucket(Arc<Bucket>),
+    Hub(Arc<Hub>),
     Web(Arc<Web>),
 }
 
 impl Server {
     pub(super) async fn of(file: &File) -> Result<Self> {
-        Ok(match file.location()? {
-            Location::Object { bucket, .. } => {
-                Self::Bucket(self::bucket(file.storage(), bucket).await?)
+        if let Location::Object { bucket, .. } = file.location()? {
+            return Self::of_bucket(file.storage(), bucket).await;
+        }
+        let connect = || async { Ok(Self::Web(Arc::new(Web::connect().await?))) };
+        file.storage().0.connections.web.get_or_load(connect).await.cloned()
+    }
+
+    /// The server of `scheme://name`. A failure is not kept, so that it can be put right.
+    pub(super) async fn of_bucket(storage: &Storage, url: &str) -> Result<Self> {
+        let cell = {
+            let mut buckets = lock(&storage.0.connections.buckets);
+            if buckets.len() >= MOST_BUCKETS && !buckets.contains_key(url) {
+                buckets.clear();
             }
-            _ => {
-                let web = &file.storage().0.connections.web;
-                Self::Web(web.get_or_load(Web::connect).await?.clone())
+            buckets.entry(url.to_owned()).or_default().clone()
+        };
+        let connect = || {
+            let (url, settings) = (url.to_owned(), storage.0.settings.clone());
+            async move {
+                if url.starts_with("hf://") && settings.stores.iter().all(|(own, _)| *own != url) {
+                    Ok(Self::Hub(Arc::new(Hub::connect(&url, &settings).await?)))
+                } else {
+                    Bucket::connect(&url, &settings).await.map(Self::Bucket)
+                }
             }
-        })
+        };
+        cell.get_or_load(connect).await.cloned()
     }
 
     /// Sends one request. It calls `heard` if it reads for long before it returns.
@@ -61,30 +87,16 @@ impl Server {
     ) -> Result<Reply, Failure> {
         match self {
             Self::Bucket(bucket) => bucket.get(file, range).await,
-            Self::Web(web) => web.get(file, range, heard).await,
+            Self::Hub(hub) => hub.web.get(&hub.address_of(file)?, file, range, heard).await,
+            Self::Web(web) => web.get(&web::address_of(file)?, file, range, heard).await,
         }
     }
 
     pub(super) fn latency(&self) -> &Latency {
         match self {
             Self::Bucket(bucket) => &bucket.latency,
+            Self::Hub(hub) => &hub.web.latency,
             Self::Web(web) => &web.latency,
         }
     }
-}
-
-/// The client of `scheme://name`. A failure is not kept, so that it can be put right.
-pub(super) async fn bucket(storage: &Storage, url: &str) -> Result<Arc<Bucket>> {
-    let cell = {
-        let mut buckets = lock(&storage.0.connections.buckets);
-        if buckets.len() >= MOST_BUCKETS && !buckets.contains_key(url) {
-            buckets.clear();
-        }
-        buckets.entry(url.to_owned()).or_default().clone()
-    };
-    let connect = || {
-        let (url, settings) = (url.to_owned(), storage.0.settings.clone());
-        async move { Bucket::connect(&url, &settings).await }
-    };
-    cell.get_or_load(connect).await.cloned()
 }

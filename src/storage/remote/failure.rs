@@ -3,9 +3,11 @@
 //! A store's own error is never kept as a source. It holds the URL and the reply, and a reply can
 //! repeat the request's signature and token.
 
-use std::error::Error as StdError;
+use std::{error::Error as StdError, io, time::Duration};
 
-use super::{cloud::Cloud, options::Options};
+use object_store::client::{HttpError, HttpErrorKind};
+
+use super::{cloud::Cloud, options::Options, refusal::Refusal};
 use crate::{Error, ErrorKind};
 
 pub(super) struct Failure {
@@ -18,7 +20,11 @@ pub(super) enum Retry {
     Never,
     /// For what is nearly always a mistake, which nobody wants to wait minutes to hear of.
     Briefly,
+    /// For a service that may still be starting, but more often is not there.
+    ForSeconds,
     ThroughOutage,
+    /// Through an outage, and no sooner than the server asked.
+    After(Duration),
 }
 
 impl From<Error> for Failure {
@@ -27,36 +33,25 @@ impl From<Error> for Failure {
     }
 }
 
+/// An error and all its sources.
+pub(super) fn causes<'a>(
+    error: &'a (dyn StdError + 'static),
+) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {
+    std::iter::successors(Some(error), |&error| error.source())
+}
+
 pub(super) fn root_cause(error: &(dyn StdError + 'static)) -> String {
-    std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
+    causes(error).last().unwrap_or(error).to_string()
 }
 
-/// The status and the body of a refusal. object_store has them only in its message.
-pub(super) fn refusal(error: &object_store::Error) -> Option<(u16, String)> {
-    use object_store::Error::{NotFound, PermissionDenied, Precondition, Unauthenticated};
-
-    let cause = root_cause(error);
-    if cause.starts_with("Received redirect without LOCATION") {
-        return Some((301, String::new()));
-    }
-    if let Some(rest) = cause.strip_prefix("Server returned non-2xx status code: ") {
-        return Some((rest.get(..3)?.parse().ok()?, rest.to_owned()));
-    }
-    let mut chain = std::iter::successors(Some(error as &dyn StdError), |&error| error.source());
-    chain.find_map(|error| match error.downcast_ref()? {
-        Unauthenticated { .. } => Some((401, String::new())),
-        PermissionDenied { .. } => Some((403, String::new())),
-        NotFound { .. } => Some((404, String::new())),
-        Precondition { .. } => Some((412, String::new())),
-        _ => None,
-    })
-}
-
-/// The text of an XML element, if it is one plain word.
-fn element<'a>(body: &'a str, name: &str) -> Option<&'a str> {
-    let text = body.split_once(&format!("<{name}>"))?.1.split_once('<')?.0;
-    let plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
-    (plain && text.len() < 64).then_some(text)
+/// For a fault of the machine or of a proxy's settings, which no credentials would mend.
+pub(super) fn no_client(options: &Options, error: &reqwest::Error) -> Error {
+    let cause = options.scrub(&root_cause(error));
+    let advice = match cause.contains("certificates") {
+        true => "install the system's CA certificates (`ca-certificates`), or set SSL_CERT_FILE",
+        false => "check the settings for proxies and certificates",
+    };
+    Error::new(ErrorKind::Io, format!("no HTTP client could be made ({cause}): {advice}"))
 }
 
 impl Failure {
@@ -64,19 +59,50 @@ impl Failure {
         Self { error: Error::new(ErrorKind::Io, message), retry: Retry::ThroughOutage }
     }
 
-    pub(super) fn no_credentials(cloud: Cloud, cause: &str, had_some: bool) -> Self {
-        let what = if had_some { "could not be renewed" } else { "were not found" };
-        let message = format!("credentials {what} ({cause}): {}", cloud.credentials_advice());
-        let retry = if had_some { Retry::ThroughOutage } else { Retry::Briefly };
+    pub(super) fn no_credentials(cloud: Cloud, cause: &str, retry: Retry) -> Self {
+        let message =
+            format!("credentials were not found ({cause}): {}", cloud.credentials_advice());
         Self { error: Error::new(ErrorKind::PermissionDenied, message), retry }
     }
 
-    pub(super) fn of_status(cloud: Cloud, status: u16, body: &str) -> Self {
+    /// For the first request for credentials.
+    pub(super) fn of_provider(
+        cloud: Cloud,
+        options: &Options,
+        error: &object_store::Error,
+    ) -> Self {
+        let mut cause = provider_cause(options, error);
+        let mut io_errors = causes(error).filter_map(|cause| cause.downcast_ref::<io::Error>());
+        let retry = match Refusal::behind(error) {
+            Some(Refusal { pause: Some(pause), .. }) => Retry::After(pause),
+            // Azure's metadata service answers 410 for up to 70 seconds while it is updated.
+            Some(refusal) if refusal.is_passing() || refusal.status == 410 => Retry::ThroughOutage,
+            // GKE's does not listen during a pod's first seconds.
+            _ if io_errors.any(|error| error.kind() == io::ErrorKind::ConnectionRefused) => {
+                Retry::ForSeconds
+            }
+            _ => Retry::Briefly,
+        };
+        let mut http_errors = causes(error).filter_map(|cause| cause.downcast_ref::<HttpError>());
+        if cloud == Cloud::S3 && http_errors.any(|error| error.kind() == HttpErrorKind::Timeout) {
+            cause += "; a container on EC2 needs a metadata hop limit of 2";
+        }
+        Self::no_credentials(cloud, &cause, retry)
+    }
+
+    pub(super) fn of_renewal(cloud: Cloud, options: &Options, error: &object_store::Error) -> Self {
+        let (cause, advice) = (provider_cause(options, error), cloud.credentials_advice());
+        let message = format!("credentials could not be renewed ({cause}): {advice}");
+        Self {
+            error: Error::new(ErrorKind::PermissionDenied, message),
+            retry: Retry::ThroughOutage,
+        }
+    }
+
+    pub(super) fn of_refusal(cloud: Cloud, said: &Refusal) -> Self {
         use ErrorKind::{Changed, InvalidInput, Io, NotFound, PermissionDenied};
 
-        let code = element(body, "Code").unwrap_or_default();
-        let said = format!("HTTP {status} {code}");
-        let said = said.trim_end();
+        let (status, code) = (said.status, said.code.as_str());
         let wrong_region = status == 301
             || matches!(
                 code,
@@ -85,7 +111,7 @@ impl Failure {
         let denied = || format!("access was refused ({said}): {}", cloud.credentials_advice());
         let (kind, message) = match (status, code) {
             _ if wrong_region && cloud == Cloud::S3 => {
-                let region = element(body, "Region").map(|region| format!("`{region}`"));
+                let region = said.region.as_ref().map(|region| format!("`{region}`"));
                 let region = region.as_deref().unwrap_or("the bucket's region");
                 (
                     InvalidInput,
@@ -93,14 +119,44 @@ impl Failure {
                 )
             }
             (501, _) => (Io, format!("the store does not support this request ({said})")),
-            (408 | 429 | 500.., _) | (_, "RequestTimeout") => {
-                return Self::passing(format!("the store answered {said}"));
+            _ if said.is_passing() => {
+                let error = Error::new(Io, format!("the store answered {said}"));
+                return Self {
+                    error,
+                    retry: said.pause.map_or(Retry::ThroughOutage, Retry::After),
+                };
             }
             (_, "RequestTimeTooSkewed") => {
                 (PermissionDenied, format!("access was refused ({said}): set this machine's clock"))
             }
             (_, "InvalidObjectState" | "BlobArchived") => {
                 (Io, format!("the object is archived ({said}): restore it first"))
+            }
+            (_, "UserProjectMissing") => (
+                PermissionDenied,
+                format!(
+                    "the bucket is requester pays ({said}), and no project to bill can be named: \
+                     copy the files with `gcloud storage cp --billing-project`"
+                ),
+            ),
+            (_, "EntityTooSmall") => (
+                InvalidInput,
+                format!("the parts are too small ({said}): raise `StorageBuilder::part_bytes`"),
+            ),
+            (_, "GatedRepo") => (
+                PermissionDenied,
+                format!(
+                    "the dataset is gated ({said}): accept its terms on the Hub, and set HF_TOKEN"
+                ),
+            ),
+            (_, "RepoNotFound") => (
+                NotFound,
+                format!(
+                    "the dataset does not exist or is private ({said}): check its name and HF_TOKEN"
+                ),
+            ),
+            (_, "RevisionNotFound") => {
+                (NotFound, format!("the dataset has no such revision ({said}): check its name"))
             }
             (401 | 403, _) | (_, "ExpiredToken" | "InvalidToken") => (PermissionDenied, denied()),
             (404, "NoSuchBucket" | "ContainerNotFound") => {
@@ -115,7 +171,11 @@ impl Failure {
     }
 
     /// For a request that got no answer, or only part of one.
-    pub(super) fn of_transport(cloud: Cloud, cause: &str) -> Self {
+    pub(super) fn of_http(cloud: Cloud, error: &HttpError) -> Self {
+        Self::of_transport(cloud, &Options::default().scrub(&root_cause(error)))
+    }
+
+    fn of_transport(cloud: Cloud, cause: &str) -> Self {
         let advice = cloud.address_advice();
         if ["certificate", "URL scheme is not allowed", "corrupt message", "too many redirects"]
             .iter()
@@ -130,8 +190,8 @@ impl Failure {
     pub(super) fn of_store(cloud: Cloud, options: &Options, error: &object_store::Error) -> Self {
         use object_store::Error::{InvalidPath, NotImplemented, NotSupported};
 
-        if let Some((status, body)) = refusal(error) {
-            return Self::of_status(cloud, status, &body);
+        if let Some(refusal) = Refusal::behind(error) {
+            return Self::of_refusal(cloud, &refusal);
         }
         let cause = options.scrub(&root_cause(error));
         let message = match error {
@@ -153,5 +213,12 @@ impl Failure {
             _ => return Self::of_transport(cloud, &cause),
         };
         Error::invalid(message).into()
+    }
+}
+
+fn provider_cause(options: &Options, error: &object_store::Error) -> String {
+    match Refusal::behind(error) {
+        Some(refusal) => format!("their provider answered {refusal}"),
+        None => options.scrub(&root_cause(error)),
     }
 }

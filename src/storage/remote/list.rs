@@ -1,26 +1,44 @@
 //! Finds the objects that match wildcards.
 
-use std::sync::Arc;
-
 use futures::{StreamExt, TryStreamExt, stream};
-use object_store::{
-    ListResult, ObjectMeta, ObjectStoreExt, list::PaginatedListOptions, path::Path,
-};
+use object_store::{ObjectMeta, ObjectStoreExt, list::PaginatedListOptions, path::Path};
 
 use super::{
     bucket::{Bucket, LONGEST_KEY, stamp_of},
-    connections,
-    outage::Outage,
+    cloud::{Cloud, is_directory_bucket},
+    connections::Server,
+    outage::{Outage, retry},
 };
 use crate::{
     Error, ErrorKind, Result,
     storage::{
         File, Storage,
         builder::Settings,
+        file::Stamp,
         location::Location,
         pattern::{Glob, Passed},
     },
 };
+
+pub(super) struct Object {
+    pub(super) key: String,
+    pub(super) stamp: Stamp,
+}
+
+#[derive(Default)]
+pub(super) struct Page {
+    pub(super) objects: Vec<Object>,
+    /// Without their final slashes.
+    pub(super) folders: Vec<String>,
+    /// What asks for the next page.
+    pub(super) next: Option<String>,
+}
+
+impl From<ObjectMeta> for Object {
+    fn from(meta: ObjectMeta) -> Self {
+        Self { stamp: stamp_of(&meta), key: meta.location.into() }
+    }
+}
 
 /// Adds the matches of `globs`, which share one fixed prefix, and says where it looked.
 pub(in crate::storage) async fn list(
@@ -29,16 +47,15 @@ pub(in crate::storage) async fn list(
     globs: &[Glob],
     found: &mut Vec<File>,
 ) -> Result<String> {
-    let bucket = connections::bucket(storage, url).await?;
-    // MinIO refuses a prefix whose last segment is `.`, as that of `data/.*` would be.
-    let (prefix, folder) = (globs[0].prefix.trim_end_matches('.'), globs[0].folder());
+    let server = Server::of_bucket(storage, url).await?;
+    let lister = Lister { server, url, settings: &storage.0.settings };
+    let (prefix, folder) = (lister.prefix(&globs[0]), globs[0].folder());
     if prefix.len() > LONGEST_KEY {
         return Err(Error::invalid("the pattern is longer than any key can be"));
     }
-    let lister = Lister { bucket: bucket.clone(), settings: &storage.0.settings };
     let deep = globs.iter().any(Glob::is_deep);
     let (mut matches, mut passed) = (Vec::new(), Passed::default());
-    let mut keep = |object: ObjectMeta| match object.location.as_ref().strip_prefix(folder) {
+    let mut keep = |object: Object| match object.key.strip_prefix(folder) {
         Some(name) if globs.iter().any(|glob| glob.matches(name)) => matches.push(object),
         Some(name) => passed.note(name),
         None => {}
@@ -46,7 +63,8 @@ pub(in crate::storage) async fn list(
     lister.all(prefix, folder, deep, &mut keep).await?;
 
     // A folder's marker is listed as an empty object, without its final slash.
-    let (empty, mut objects): (Vec<_>, _) = matches.into_iter().partition(|o| deep && o.size == 0);
+    let (empty, mut objects): (Vec<_>, _) =
+        matches.into_iter().partition(|o| deep && o.stamp.size == 0);
     let mut checks = stream::iter(empty).map(|object| lister.if_real(object)).buffered(32);
     while let Some(object) = checks.try_next().await? {
         objects.extend(object);
@@ -54,59 +72,77 @@ pub(in crate::storage) async fn list(
 
     if objects.is_empty() && found.is_empty() {
         // A look at the whole folder shows a misspelt prefix. It may be denied, and is only a hint.
-        if let Ok((page, _)) = lister.page(folder, false, None).await {
+        if let Ok(page) = lister.page(folder, false, None).await {
             passed = Passed::default();
-            let names = page.objects.iter().map(|object| object.location.to_string());
-            for name in names.chain(page.common_prefixes.iter().map(|name| format!("{name}/"))) {
+            let names = page.objects.into_iter().map(|object| object.key);
+            for name in names.chain(page.folders.iter().map(|name| format!("{name}/"))) {
                 name.strip_prefix(folder).into_iter().for_each(|name| passed.note(name));
             }
         }
     }
-    found.extend(objects.iter().map(|object| {
-        let location =
-            Location::Object { bucket: url.to_owned(), key: object.location.to_string() };
-        File::at(storage, location, Some(stamp_of(object)))
+    found.extend(objects.into_iter().map(|Object { key, stamp }| {
+        File::at(storage, Location::Object { bucket: url.to_owned(), key }, Some(stamp))
     }));
     Ok(passed.describe(&format!("{url}/{folder}")))
 }
 
 struct Lister<'a> {
-    bucket: Arc<Bucket>,
+    server: Server,
+    url: &'a str,
     settings: &'a Settings,
 }
 
 impl Lister<'_> {
+    /// The longest start of the glob by which this server lists every match.
+    fn prefix<'g>(&self, glob: &'g Glob) -> &'g str {
+        let prefix = match &self.server {
+            // object_store's Azure client drops a blob whose name is the whole prefix.
+            Server::Bucket(bucket) if bucket.cloud == Cloud::Azure => {
+                glob.prefix.strip_suffix(|last| last != '/').unwrap_or(&glob.prefix)
+            }
+            Server::Bucket(_) if !is_directory_bucket(self.url) => &glob.prefix,
+            _ => glob.folder(),
+        };
+        // MinIO refuses a prefix whose last segment is `.`, as that of `data/.*` would be.
+        prefix.trim_end_matches('.')
+    }
+
     /// Visits the objects that start with `prefix`, and perhaps others in `folder`, at least once.
     async fn all(
         &self,
         prefix: &str,
         folder: &str,
         deep: bool,
-        visit: &mut impl FnMut(ObjectMeta),
+        visit: &mut impl FnMut(Object),
     ) -> Result<()> {
-        if self.bucket.reader.pages.is_none() {
-            return self.whole_folder(folder, deep, visit).await;
+        if let Server::Bucket(bucket) = &self.server
+            && bucket.reader.pages.is_none()
+        {
+            return self.whole_folder(bucket, folder, deep, &mut |meta| visit(meta.into())).await;
         }
         let mut token = None;
         loop {
-            let (page, next) = self.page(prefix, deep, token).await?;
+            let page = self.page(prefix, deep, token).await?;
             page.objects.into_iter().for_each(&mut *visit);
-            token = next.filter(|token| !token.is_empty());
+            token = page.next.filter(|token| !token.is_empty());
             if token.is_none() {
                 return Ok(());
             }
         }
     }
 
-    async fn page(
-        &self,
-        prefix: &str,
-        deep: bool,
-        page_token: Option<String>,
-    ) -> Result<(ListResult, Option<String>)> {
+    async fn page(&self, prefix: &str, deep: bool, page_token: Option<String>) -> Result<Page> {
+        let bucket = match &self.server {
+            Server::Bucket(bucket) => bucket,
+            Server::Hub(hub) => {
+                let request = || hub.page(prefix, deep, page_token.as_deref());
+                return retry(self.settings, self.url, request).await;
+            }
+            Server::Web(_) => return Err(Error::invalid("an HTTP server cannot be listed")),
+        };
         let delimiter = (!deep).then(|| "/".into());
         let options = PaginatedListOptions { delimiter, page_token, ..Default::default() };
-        let client = &self.bucket.reader;
+        let client = &bucket.reader;
         let request = || async {
             let Some(pages) = &client.pages else {
                 let folder = Path::parse(prefix)?;
@@ -116,17 +152,21 @@ impl Lister<'_> {
             let page = pages.list_paginated(prefix, options.clone()).await?;
             Ok((page.result, page.page_token))
         };
-        self.bucket.retry(self.settings, request).await
+        let (listed, next) = bucket.retry(self.settings, request).await?;
+        let objects = listed.objects.into_iter().map(Object::from).collect();
+        let folders = listed.common_prefixes.into_iter().map(String::from).collect();
+        Ok(Page { objects, folders, next })
     }
 
     /// For a user's store, which lists only by folder, and may take any time to do so.
     async fn whole_folder(
         &self,
+        bucket: &Bucket,
         folder: &str,
         deep: bool,
         visit: &mut impl FnMut(ObjectMeta),
     ) -> Result<()> {
-        let store = &self.bucket.reader.store;
+        let store = &bucket.reader.store;
         let mut outage = Outage::new(self.settings.retry_for);
         loop {
             let attempt = async {
@@ -140,14 +180,15 @@ impl Lister<'_> {
             };
             match attempt.await {
                 Ok(()) => return Ok(()),
-                Err(error) => outage.wait(self.bucket.failure(&error), folder).await?,
+                Err(error) => outage.wait(bucket.failure(&error), folder).await?,
             }
         }
     }
 
-    async fn if_real(&self, object: ObjectMeta) -> Result<Option<ObjectMeta>> {
-        let head = || self.bucket.reader.store.head(&object.location);
-        match self.bucket.retry(self.settings, head).await {
+    async fn if_real(&self, object: Object) -> Result<Option<Object>> {
+        let Server::Bucket(bucket) = &self.server else { return Ok(Some(object)) };
+        let head = || async { bucket.reader.store.head(&Path::parse(&object.key)?).await };
+        match bucket.retry(self.settings, head).await {
             Ok(real) => Ok((real.size == 0).then_some(object)),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             Err(error) => Err(error),

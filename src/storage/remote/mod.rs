@@ -2,6 +2,7 @@
 //!
 //! From the top down: `ahead` decides which ranges to ask for within the `budget`, `fetch` looks in
 //! the `cache`, `transfer` retries and hedges one range, and `bucket` or `web` sends one request.
+//! A bucket's requests pass through the `connector`. The `hub` lists datasets, and reads through `web`.
 
 mod ahead;
 mod bucket;
@@ -9,8 +10,10 @@ mod budget;
 mod cache;
 mod cloud;
 mod connections;
+mod connector;
 mod failure;
 mod fetch;
+mod hub;
 mod latency;
 mod list;
 mod options;
@@ -19,10 +22,12 @@ mod pages;
 mod parts;
 #[cfg(feature = "aws-profile")]
 mod profile;
+mod redirects;
+mod refusal;
 mod transfer;
 mod web;
 
 pub(super) use self::{
     ahead::Ahead, budget::Budget, cache::Cache, connections::Connections, fetch::Fetcher,
-    list::list, options::check_option, parts::Parts,
+    list::list, options::check_option, parts::Parts, redirects::KeptTarget,
 };

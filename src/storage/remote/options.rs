@@ -21,7 +21,7 @@ pub(in crate::storage) fn check_option(name: &str) -> Result<()> {
         // Without the feature, any `az://` URL says what is missing.
         #[cfg(not(feature = "azure"))]
         Some("azure") => true,
-        _ => false,
+        _ => matches!(name, "hf_token" | "hf_endpoint"),
     };
     known.then_some(()).ok_or_else(|| {
         Error::invalid(format!(
@@ -41,6 +41,7 @@ fn is_endpoint(name: &str) -> bool {
             | "google_base_url"
             | "azure_endpoint"
             | "azure_storage_endpoint"
+            | "hf_endpoint"
     )
 }
 
@@ -67,19 +68,33 @@ impl Options {
             .filter(|(name, _)| check_option(name).is_ok() && !replaced(name))
             .collect();
         options.sort();
+        // App Service and Container Apps name their metadata service in a variable with no prefix.
+        if let ("azure_", true, Ok(url)) =
+            (prefix, settings.use_env, std::env::var("IDENTITY_ENDPOINT"))
+            && !url.is_empty()
+        {
+            options.insert(0, ("azure_identity_endpoint".into(), url));
+        }
         options.extend(given().cloned());
         if settings.anonymous {
             options.retain(|(name, _)| !is_credential(name));
             options.push((format!("{prefix}skip_signature"), "true".into()));
         }
-        options.iter().try_for_each(|(name, value)| check_value(name, value))?;
+        let mut checked = Self::default();
+        options.into_iter().try_for_each(|(name, value)| checked.add(&name, value))?;
+        Ok(checked)
+    }
 
-        let mut options = Self(options);
+    /// Adds an option that takes precedence over the others.
+    pub(super) fn add(&mut self, name: &str, value: String) -> Result<()> {
+        check_value(name, &value)?;
         // Whoever writes `http://` in an endpoint means it.
-        if options.endpoint().is_some_and(|url| url.starts_with("http://")) {
-            options.0.insert(0, (format!("{prefix}allow_http"), "true".into()));
+        if is_endpoint(name) && value.starts_with("http://") {
+            let cloud = name.split('_').next().unwrap_or_default();
+            self.0.insert(0, (format!("{cloud}_allow_http"), "true".into()));
         }
-        Ok(options)
+        self.0.push((name.to_owned(), value));
+        Ok(())
     }
 
     /// The options that parse as keys of type `K`.
@@ -132,7 +147,8 @@ fn check_value(name: &str, value: &str) -> Result<()> {
     let is_document = name.ends_with("service_account_key") || name.ends_with("certificate");
     let is_word =
         || value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
-    let fault = if (is_endpoint(name) || name == "aws_metadata_endpoint") && !is_url() {
+    let is_provider = matches!(name, "aws_metadata_endpoint" | "azure_identity_endpoint");
+    let fault = if (is_endpoint(name) || is_provider) && !is_url() {
         "must be a URL that starts with `https://` or `http://`"
     } else if name.ends_with("_region") && !is_word() {
         "must be a region's name, such as `us-east-1`"

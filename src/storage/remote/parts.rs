@@ -7,7 +7,8 @@ use object_store::{MultipartUpload, ObjectStore, ObjectStoreExt, PutPayload, pat
 
 use super::{
     bucket::{Bucket, path_of},
-    connections,
+    cloud::Cloud,
+    connections::Server,
 };
 use crate::{
     Error, Result,
@@ -15,13 +16,9 @@ use crate::{
     storage::{
         File,
         file::{Stamp, Version},
-        location::Location,
     },
 };
 
-const FIRST_PART: usize = 8 << 20;
-/// Stores allow 10,000 parts. Doubling their size this often lets an object reach 500 GB.
-const PARTS_OF_ONE_SIZE: usize = 2000;
 const MOST_IN_FLIGHT: usize = 4;
 /// How long a failure waits for its clean-up, which then goes on in the background.
 const ABORT_WAIT: Duration = Duration::from_secs(5);
@@ -42,13 +39,12 @@ pub(in crate::storage) struct Parts {
 
 impl Parts {
     pub(in crate::storage) async fn start(file: &File) -> Result<Self> {
-        let Location::Object { bucket, .. } = file.location()? else {
+        let Server::Bucket(bucket) = Server::of(file).await? else {
             return Err(Error::invalid(
-                "an HTTP URL cannot be written: use a path or a bucket's URL",
+                "an HTTP or `hf://` URL cannot be written: use a path or a bucket's URL",
             ));
         };
         let path = path_of(file)?;
-        let bucket = connections::bucket(file.storage(), bucket).await?;
         Ok(Self {
             file: file.clone(),
             store: bucket.writer(&file.storage().0.settings).await?,
@@ -65,8 +61,9 @@ impl Parts {
 
     pub(in crate::storage) async fn write(mut self, mut bytes: Bytes) -> Result<Self> {
         self.size += bytes.len() as u64;
+        // R2 needs all parts but the last to have one size.
+        let part = self.file.storage().0.settings.part_bytes;
         while !bytes.is_empty() {
-            let part = FIRST_PART << (self.sent / PARTS_OF_ONE_SIZE).min(4);
             let piece = bytes.split_to(bytes.len().min(part - self.pending_len));
             self.pending_len += piece.len();
             self.pending.push(piece);
@@ -97,6 +94,18 @@ impl Parts {
     }
 
     async fn send(&mut self) -> Result<()> {
+        let most_parts = match self.bucket.cloud {
+            Cloud::Own => usize::MAX,
+            Cloud::Azure => 50_000,
+            _ => 10_000,
+        };
+        if self.sent == most_parts {
+            return Err(Error::invalid(format!(
+                "the store allows {most_parts} parts, which have {} bytes each: raise \
+                 `StorageBuilder::part_bytes`, or write several files",
+                self.file.storage().0.settings.part_bytes
+            )));
+        }
         self.wait_until(MOST_IN_FLIGHT - 1).await?;
         let mut upload = match self.upload.take() {
             Some(upload) => upload,

@@ -1,24 +1,26 @@
 //! Single requests to an HTTP server.
 //!
-//! object_store's HTTP store drops a URL's query and refuses servers that ignore ranges, so this
-//! uses only its client.
+//! object_store's HTTP store drops a URL's query and refuses servers that ignore ranges. Its client
+//! follows redirects out of sight, and tells each target the URL before it, signature and all.
 
-use std::{ops::Range, sync::Arc};
+use std::ops::Range;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream, stream::BoxStream};
-use http::{HeaderMap, HeaderName, header};
-use object_store::client::{
-    HttpClient, HttpConnector, HttpError, HttpRequest, HttpRequestBody, ReqwestConnector,
-};
+use http::{HeaderMap, header};
+use object_store::client::{HttpClient, HttpResponse};
+use percent_encoding::percent_decode_str;
 
 use super::{
-    cloud::{Cloud, Purpose},
+    cloud::Cloud,
     connections::Reply,
-    failure::{Failure, root_cause},
+    failure::{Failure, no_client},
+    hub,
     latency::Latency,
     options::Options,
+    redirects::{Address, authorization, invalid_url},
+    refusal::{Refusal, text},
 };
 use crate::{
     Error, ErrorKind, Result,
@@ -36,45 +38,60 @@ const MOST_KEPT: u64 = 4 << 20;
 type Body = BoxStream<'static, Result<Bytes, Failure>>;
 
 pub(super) struct Web {
-    client: HttpClient,
+    pub(super) client: HttpClient,
     pub(super) latency: Latency,
 }
 
-fn broken(error: HttpError) -> Failure {
-    Failure::of_transport(Cloud::Web, &Options::default().scrub(&root_cause(&error)))
-}
-
 impl Web {
-    pub(super) async fn connect() -> Result<Arc<Self>> {
-        let options = Purpose::Reading.client_options().with_allow_http(true);
-        let client = task::offload(move || ReqwestConnector::default().connect(&options)).await?;
-        let client = client.map_err(|error| {
-            Error::new(ErrorKind::Io, "no HTTP client could be made").with_source(error)
-        })?;
-        Ok(Arc::new(Self { client, latency: Latency::default() }))
+    pub(super) async fn connect() -> Result<Self> {
+        let builder = reqwest::Client::builder()
+            .user_agent(concat!("tensorfeed/", env!("CARGO_PKG_VERSION")))
+            .redirect(reqwest::redirect::Policy::none())
+            // HTTP/2 would put all ranges on one connection.
+            .http1_only()
+            // Another crate may turn these features on, and ranges count the bytes as stored.
+            .no_gzip()
+            .no_brotli()
+            .no_zstd()
+            .no_deflate();
+        // Building a client reads certificates.
+        let client = task::offload(move || builder.build()).await?;
+        let client = client.map_err(|error| no_client(&Options::default(), &error))?;
+        Ok(Self { client: HttpClient::new(client), latency: Latency::default() })
     }
 
     pub(super) async fn get(
         &self,
+        address: &Address,
         file: &File,
         range: Range<u64>,
         heard: &(dyn Fn() + Sync),
     ) -> Result<Reply, Failure> {
-        let response = self.client.execute(request(file, &range)?).await.map_err(broken)?;
+        let (cloud, headers) = (address.cloud, headers(file, &range)?);
+        let is_whole = |response: &HttpResponse| {
+            range.start == 0 && content_range(response.headers()).1 <= Some(range.end)
+        };
+        let (response, target) = address.get_range(&self.client, file, &headers, is_whole).await?;
+        if !matches!(response.status().as_u16(), 200 | 206 | 416) {
+            return Err(Failure::of_refusal(cloud, &Refusal::read(response).await));
+        }
         let (head, body) = response.into_parts();
-        let (version, span) = (version(&head.headers), content_range(&head.headers));
-        let mut body = body.bytes_stream().map_err(broken).boxed();
+        let version = if cloud == Cloud::Hub {
+            // The ETag of another server, or of an error, is not the file's hash.
+            let is_hash = head.status.is_success() && address.is_origin_of(&target.url);
+            let own = text(&head.headers, header::ETAG).filter(|_| is_hash);
+            target.linked_tag.as_deref().or(own).map_or(Version::Unknown, hub::version)
+        } else {
+            version(&head.headers)
+        };
+        let span = content_range(&head.headers);
+        let body =
+            body.bytes_stream().map_err(move |error| Failure::of_http(cloud, &error)).boxed();
         let reply = |size, offset, body| Reply { stamp: Stamp { size, version }, offset, body };
         match (head.status.as_u16(), span) {
             (206, (Some(offset), Some(size))) if offset <= range.start => {
                 Ok(reply(size, offset, body))
             }
-            (206, _) => Err(Error::new(
-                ErrorKind::Io,
-                "the server's Content-Range is missing, lacks the file's size or is not the range \
-                 that was asked for: serve the file from elsewhere",
-            )
-            .into()),
             (416, (_, size)) if size.unwrap_or(0) <= range.start => match (size, range.start) {
                 (None, 1..) => Err(file.changed("has become shorter").into()),
                 _ => Ok(reply(size.unwrap_or(0), range.start, stream::empty().boxed())),
@@ -92,12 +109,14 @@ impl Web {
                     return Ok(measured);
                 }
                 file.pin(&measured.stamp)?;
-                Box::pin(self.get(file, range, heard)).await
+                Box::pin(self.get(address, file, range, heard)).await
             }
-            (status, _) => {
-                let start = body.try_next().await.ok().flatten().unwrap_or_default();
-                Err(Failure::of_status(Cloud::Web, status, &String::from_utf8_lossy(&start)))
-            }
+            _ => Err(Error::new(
+                ErrorKind::Io,
+                "the server's Content-Range is missing, lacks the file's size or is not the range \
+                 that was asked for: serve the file from elsewhere",
+            )
+            .into()),
         }
     }
 }
@@ -113,32 +132,29 @@ async fn measure(mut body: Body, heard: &(dyn Fn() + Sync)) -> Result<(u64, Vec<
     Ok((size, kept))
 }
 
-fn request(file: &File, range: &Range<u64>) -> Result<HttpRequest> {
-    let invalid = || Error::invalid("this URL is too long, or holds characters that need escaping");
-    let Location::Web(url) = file.location()? else { return Err(invalid()) };
-    let mut url = url::Url::parse(url).map_err(|_| invalid())?;
-    let range = format!("bytes={}-{}", range.start, range.end - 1);
-    let mut request = http::Request::builder().header(header::RANGE, range);
-    if let Some(tag) = file.stamp().and_then(|stamp| stamp.version.tag()) {
-        request = request.header(header::IF_MATCH, tag);
-    }
-    if !url.username().is_empty() || url.password().is_some() {
+/// The URL of `file`, with its password or else its server's token.
+pub(super) fn address_of(file: &File) -> Result<Address> {
+    let Location::Web(url) = file.location()? else { return Err(invalid_url()) };
+    let mut url = url::Url::parse(url).map_err(|_| invalid_url())?;
+    let authorization = if !url.username().is_empty() || url.password().is_some() {
         let login = format!("{}:{}", url.username(), url.password().unwrap_or_default());
-        // Decoded as a form's value, in which only these two characters mean something else.
-        let form = format!("={}", login.replace('+', "%2B").replace('&', "%26"));
-        let login: String = url::form_urlencoded::parse(form.as_bytes()).map(|(_, v)| v).collect();
-        let value = format!("Basic {}", BASE64_STANDARD.encode(login));
-        let mut value = http::HeaderValue::try_from(value).map_err(|_| invalid())?;
-        value.set_sensitive(true);
-        request = request.header(header::AUTHORIZATION, value);
-        url.set_username("").and(url.set_password(None)).map_err(|()| invalid())?;
-    }
-    url.set_fragment(None);
-    request.uri(url.as_str()).body(HttpRequestBody::empty()).map_err(|_| invalid())
+        let login = BASE64_STANDARD.encode(percent_decode_str(&login).collect::<Vec<_>>());
+        url.set_username("").and(url.set_password(None)).map_err(|()| invalid_url())?;
+        Some(authorization("Basic", &login)?)
+    } else {
+        let (origin, tokens) =
+            (url.origin().ascii_serialization(), &file.storage().0.settings.tokens);
+        let token = tokens.iter().rfind(|(server, _)| *server == origin);
+        token.map(|(_, token)| authorization("Bearer", token)).transpose()?
+    };
+    Ok(Address { cloud: Cloud::Web, url, authorization })
 }
 
-fn text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
-    headers.get(name)?.to_str().ok()
+fn headers(file: &File, range: &Range<u64>) -> Result<HeaderMap> {
+    let range = (header::RANGE, format!("bytes={}-{}", range.start, range.end - 1));
+    let tag = file.stamp().and_then(|stamp| Some((header::IF_MATCH, stamp.version.tag()?.into())));
+    let header = |(name, value): (_, String)| Ok((name, value.parse().map_err(|_| invalid_url())?));
+    [range].into_iter().chain(tag).map(header).collect()
 }
 
 fn version(headers: &HeaderMap) -> Version {

@@ -23,8 +23,10 @@ use tokio::{
     task::JoinSet,
 };
 
-use self::wire::Response;
-pub(crate) use self::{objects::Objects, wire::Request};
+pub(crate) use self::{
+    objects::Objects,
+    wire::{Request, Response},
+};
 
 /// What happens to one request.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,6 +34,10 @@ pub(crate) enum Fault {
     None,
     /// This status, and an S3 error with this code.
     Refuse(u16, &'static str),
+    /// This answer in place of the bucket's.
+    Answer(Response),
+    /// One more header.
+    Header(&'static str, &'static str),
     /// The connection closes before any answer.
     HangUp,
     /// The connection closes half way through the body.
@@ -119,6 +125,10 @@ impl Server {
         self.objects().put(key, content.into());
     }
 
+    pub(crate) fn endpoint(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
     /// The HTTP URL of an object.
     pub(crate) fn url(&self, key: &str) -> String {
         format!("http://{}/bucket/{key}", self.address)
@@ -126,7 +136,7 @@ impl Server {
 
     /// Settings under which `s3://bucket` is this server.
     pub(crate) fn settings(&self) -> StorageBuilder {
-        s3_settings(&format!("http://{}", self.address))
+        s3_settings(&self.endpoint())
     }
 
     pub(crate) fn storage(&self) -> Storage {
@@ -135,6 +145,15 @@ impl Server {
 
     pub(crate) fn misbehave(&self, faults: impl FnMut(&Request) -> Fault + Send + 'static) {
         *self.shared.faults.lock().unwrap() = Box::new(faults);
+    }
+
+    /// These faults for the next requests, and then none.
+    pub(crate) fn in_turn(
+        &self,
+        faults: impl IntoIterator<Item = Fault, IntoIter: Send + 'static>,
+    ) {
+        let mut faults = faults.into_iter();
+        self.misbehave(move |_| faults.next().unwrap_or(Fault::None));
     }
 
     pub(crate) fn connections(&self) -> usize {
@@ -164,8 +183,10 @@ async fn serve(shared: Arc<Shared>, stream: TcpStream) -> Option<()> {
     loop {
         let (request, body) = Request::read(&mut stream).await?;
         let fault = shared.faults.lock().unwrap()(&request);
-        let response = match fault {
-            Fault::Refuse(status, code) => Response::error(status, code, &request),
+        let response = match &fault {
+            Fault::Refuse(status, code) => Response::error(*status, code, &request),
+            Fault::Answer(response) => response.clone(),
+            Fault::Header(name, value) => shared.objects.answer(&request, body).with(name, value),
             Fault::HangUp => Response::new(500, ""),
             Fault::IgnoreRange | Fault::Chunked => {
                 shared.objects.answer(&Request { range: None, ..request.clone() }, body)

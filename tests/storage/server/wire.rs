@@ -16,6 +16,8 @@ const CHUNK: usize = 256 << 10;
 #[derive(Clone, Debug)]
 pub(crate) struct Request {
     pub(crate) method: String,
+    /// The path and query as they were sent.
+    pub(crate) target: String,
     /// Decoded, and without the query.
     pub(crate) path: String,
     pub(crate) query: BTreeMap<String, String>,
@@ -55,18 +57,22 @@ impl Request {
         let mut body = vec![0; headers.get("content-length").map_or(Some(0), |n| n.parse().ok())?];
         stream.read_exact(&mut body).await.ok()?;
         let path = path.into_values().next()?;
-        Some((Self { method, path, query: decode(query), headers, range }, body.into()))
+        Some((
+            Self { method, target: target.to_owned(), path, query: decode(query), headers, range },
+            body.into(),
+        ))
     }
 }
 
-pub(super) struct Response {
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Response {
     status: u16,
     headers: String,
     body: Bytes,
 }
 
 impl Response {
-    pub(super) fn new(status: u16, body: impl Into<Bytes>) -> Self {
+    pub(crate) fn new(status: u16, body: impl Into<Bytes>) -> Self {
         Self { status, headers: String::new(), body: body.into() }
     }
 
@@ -76,7 +82,7 @@ impl Response {
         Self::new(status, format!("<Error><Code>{code}</Code>{details}</Error>"))
     }
 
-    pub(super) fn with(mut self, name: &str, value: &str) -> Self {
+    pub(crate) fn with(mut self, name: &str, value: &str) -> Self {
         self.headers += &format!("{name}: {value}\r\n");
         self
     }
