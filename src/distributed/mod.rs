@@ -1,6 +1,7 @@
 //! Jobs that run on several ranks.
 
 mod lanes;
+mod launcher;
 mod merge;
 mod rank;
 

@@ -49,3 +49,9 @@ fn draws_that_cannot_see_a_shard_warn_once() {
     assert_eq!(warnings(|| block_on(all(hidden()))), "");
     assert_eq!(warnings(|| block_on(all(hidden().shard(2, 1).shuffle(4, 1)))), "");
 }
+
+#[test]
+fn a_rank_is_logged() {
+    let log = warnings(|| tensorfeed::Rank::from_env().unwrap());
+    assert!(log.contains("rank 0 of 1"), "{log}");
+}
