@@ -45,7 +45,7 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `image` | The module `image`: JPEG and PNG, resizing and augmentation |
+//! | `image` | The module `image`: JPEG, PNG, WebP, BMP and GIF, resizing and augmentation |
 //! | `turbojpeg` | Faster JPEG decoding with libjpeg-turbo. Needs cmake and nasm |
 //! | `parquet` | The module `parquet` |
 //! | `arrow-60` | Parquet rows as record batches of Arrow 60 |

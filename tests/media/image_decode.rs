@@ -8,10 +8,12 @@ use tensorfeed::{
     image::{self, Channels, Transform},
 };
 
-use crate::samples::{BASELINE, GRAY, JPEGS, distance, picture, picture_png, png};
+use crate::samples::{
+    BASELINE, BMP, GIF, GRAY, JPEGS, WEBPS, distance, ordinary, picture, picture_png, png,
+};
 
 #[track_caller]
-fn assert_bad(result: Result<Array3<u8>>, words: &str) {
+pub(crate) fn assert_bad(result: Result<Array3<u8>>, words: &str) {
     let error = result.map(|image| image.dim()).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::BadElement);
     assert!(error.to_string().contains(words), "{error}");
@@ -58,10 +60,30 @@ fn every_kind_of_png_gives_the_channels_asked_for() {
 }
 
 #[test]
+fn only_the_low_bits_of_a_transparent_grey_count() {
+    let rgba = |file: &[u8]| image::decode(file, Channels::Rgba).unwrap().flatten().to_vec();
+    let from_pillow = std::fs::read(ordinary("one_bit.png")).unwrap();
+    assert_eq!(rgba(&from_pillow), [255, 255, 255, 0, 0, 0, 0, 255].repeat(2));
+    // Each has a white pixel and a black one.
+    for (depth, data, white) in
+        [(BitDepth::One, 0x80, 1), (BitDepth::Two, 0xC0, 3), (BitDepth::Four, 0xF0, 15)]
+    {
+        for (stored, alphas) in [(white, [0, 255]), (255, [0, 255]), (0, [255, 0])] {
+            let mut file = Vec::new();
+            let mut encoder = png::Encoder::new(&mut file, 2, 1);
+            encoder.set_depth(depth);
+            encoder.set_trns(vec![0, stored]);
+            encoder.write_header().unwrap().write_image_data(&[data]).unwrap();
+            assert_eq!(rgba(&file), [255, 255, 255, alphas[0], 0, 0, 0, alphas[1]], "{depth:?}");
+        }
+    }
+}
+
+#[test]
 fn a_cut_file_is_an_error_wherever_the_crop_falls() {
     let corner = Transform::new(Channels::Rgb).center_crop(1, 1);
     let png = picture_png();
-    for (name, file) in JPEGS.into_iter().chain([("png", &png[..])]) {
+    for (name, file) in JPEGS.into_iter().chain(WEBPS).chain([("png", &png[..]), ("bmp", BMP)]) {
         for len in (4..file.len()).step_by(13).chain([file.len() - 2, file.len() - 1]) {
             assert!(corner.decode(&file[..len]).is_err(), "{name} cut to {len}");
         }
@@ -114,8 +136,8 @@ fn other_formats_are_named() {
     arithmetic[marker(BASELINE, 0xC0) + 1] = 0xC9;
     for (data, words) in [
         (&b""[..], "no data"),
-        (b"GIF89a", "a GIF"),
-        (b"RIFF\0\0\0\0WEBPVP8 ", "a WebP"),
+        (b"II*\0", "a TIFF"),
+        (b"\0\0\0\x1cftypavif", "an AVIF"),
         (b"<html>404", "starts \"<html>404\""),
         (&arithmetic, "arithmetic coding"),
     ] {
@@ -126,7 +148,7 @@ fn other_formats_are_named() {
 #[test]
 fn the_pixel_limit_covers_the_image_and_the_result() {
     let limited = |limit| Transform::new(Channels::Rgb).max_pixels(limit);
-    for file in [BASELINE, &picture_png()] {
+    for file in [BASELINE, &picture_png(), WEBPS[1].1, BMP, GIF] {
         assert!(limited(75 * 101).decode(file).is_ok());
         assert_bad(limited(75 * 101 - 1).decode(file), "75 x 101 pixels, and the limit is 7574");
         assert_bad(limited(75 * 101).resize_shorter(76).decode(file), "max_pixels");
@@ -140,10 +162,11 @@ fn the_pixel_limit_covers_the_image_and_the_result() {
 #[test]
 fn corrupt_files_never_panic() {
     let mut rng = StdRng::seed_from_u64(1);
-    let whole = Transform::new(Channels::Rgb).max_pixels(1 << 16);
+    let whole = Transform::new(Channels::Rgb).max_pixels(1 << 16).exif_orientation();
     let transforms = [whole.clone().center_crop(9, 9), whole.clone().resize(9, 9), whole];
     let (png, mut refused) = (picture_png(), 0);
-    for (_, file) in JPEGS.into_iter().chain([("gray", GRAY), ("png", &png[..])]) {
+    let others = [("gray", GRAY), ("png", &png[..]), ("bmp", BMP), ("gif", GIF)];
+    for (_, file) in JPEGS.into_iter().chain(WEBPS).chain(others) {
         for transform in transforms.iter().cycle().take(120) {
             let mut file = file.to_vec();
             for _ in 0..rng.random_range(1..4) {

@@ -8,7 +8,9 @@ use tensorfeed::{
     prelude::*,
 };
 
-use crate::samples::{BASELINE, GRAY, JPEGS, distance, generators, picture, picture_png};
+use crate::samples::{
+    BASELINE, BMP, GIF, GRAY, JPEGS, WEBPS, distance, generators, picture, picture_png,
+};
 
 fn rgb() -> Transform {
     Transform::new(Channels::Rgb)
@@ -80,7 +82,8 @@ fn fused_steps_equal_the_steps_one_by_one() {
 async fn decoding_a_crop_equals_cropping_the_decoded_image() {
     let png = picture_png();
     let random = rgb().random_resized_crop(RandomResizedCrop::new(40, 56)).random_flip();
-    for (name, file) in JPEGS.into_iter().chain([("gray", GRAY), ("png", &png[..])]) {
+    let others = [("gray", GRAY), ("png", &png[..]), WEBPS[2], ("bmp", BMP), ("gif", GIF)];
+    for (name, file) in JPEGS.into_iter().chain(others) {
         let whole = image::decode(file, Channels::Rgb).unwrap();
         for transform in [&random, &random.clone().antialias(), &rgb().random_crop(9, 3)] {
             for mut rng in generators(12).await {

@@ -7,6 +7,10 @@ mod image_decode;
 #[cfg(feature = "image")]
 mod image_folders;
 #[cfg(feature = "image")]
+mod image_formats;
+#[cfg(feature = "image")]
+mod image_orientation;
+#[cfg(feature = "image")]
 mod image_transform;
 mod inspecting;
 #[cfg(feature = "parquet")]

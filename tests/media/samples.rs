@@ -7,13 +7,30 @@ use tensorfeed::{ElementRng, prelude::*};
 pub(crate) const BASELINE: &[u8] = include_bytes!("data/baseline.jpg");
 pub(crate) const GRAY: &[u8] = include_bytes!("data/gray.jpg");
 /// `picture` in each way that a JPEG can store colour.
-pub(crate) const JPEGS: [(&str, &[u8]); 5] = [
+pub(crate) const JPEGS: [(&str, &[u8]); 6] = [
     ("baseline", BASELINE),
     ("progressive", include_bytes!("data/progressive.jpg")),
     ("restarts", include_bytes!("data/restarts.jpg")),
     ("rgb", include_bytes!("data/rgb.jpg")),
     ("cmyk", include_bytes!("data/cmyk.jpg")),
+    ("cmyk without Adobe's marker", include_bytes!("data/plain_cmyk.jpg")),
 ];
+/// It has the EXIF orientation 6.
+pub(crate) const LOSSLESS_WEBP: &[u8] = include_bytes!("data/lossless.webp");
+pub(crate) const WEBPS: [(&str, &[u8]); 4] = [
+    ("lossless", LOSSLESS_WEBP),
+    ("lossy", include_bytes!("data/lossy.webp")),
+    ("alpha", include_bytes!("data/alpha.webp")),
+    ("animated", include_bytes!("data/animated.webp")),
+];
+/// `picture` in grey.
+pub(crate) const GIF: &[u8] = include_bytes!("data/animated.gif");
+pub(crate) const BMP: &[u8] = include_bytes!("data/gray.bmp");
+
+/// The path of a file as a common tool wrote it.
+pub(crate) fn ordinary(name: &str) -> String {
+    format!("{}/tests/fixtures/ordinary/{name}", env!("CARGO_MANIFEST_DIR"))
+}
 
 pub(crate) fn picture() -> Array3<u8> {
     Array3::from_shape_fn((75, 101, 3), |(y, x, c)| [2 * x + 20, 3 * y + 10, 230 - x - y][c] as u8)

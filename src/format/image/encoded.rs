@@ -6,6 +6,8 @@ use super::turbo::decode as decode_jpeg;
 use super::zune::decode as decode_jpeg;
 use super::{
     jpeg::Jpeg,
+    orientation::Orientation,
+    other_formats::OtherFormat,
     pixels::{Pixels, Region},
     png::Png,
 };
@@ -14,6 +16,7 @@ use crate::{Error, Result};
 pub(super) enum Encoded<'a> {
     Jpeg(Jpeg<'a>),
     Png(Box<Png<'a>>),
+    Other(OtherFormat<'a>),
 }
 
 impl<'a> Encoded<'a> {
@@ -21,17 +24,19 @@ impl<'a> Encoded<'a> {
         let found = match data {
             [0xFF, 0xD8, ..] => return Jpeg::open(data).map(Self::Jpeg),
             [0x89, b'P', b'N', b'G', ..] => return Ok(Self::Png(Box::new(Png::open(data)?))),
+            [b'G', b'I', b'F', b'8', ..] => return OtherFormat::gif(data).map(Self::Other),
+            [b'B', b'M', ..] => return OtherFormat::bmp(data).map(Self::Other),
+            [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => {
+                return OtherFormat::webp(data).map(Self::Other);
+            }
             [] => "no data".into(),
-            [b'G', b'I', b'F', b'8', ..] => "a GIF".into(),
-            [b'B', b'M', ..] => "a BMP".into(),
             [b'I', b'I', 42, 0, ..] | [b'M', b'M', 0, 42, ..] => "a TIFF".into(),
-            _ if data.get(8..12) == Some(b"WEBP") => "a WebP".into(),
             _ if data.get(4..8) == Some(b"ftyp") => "an AVIF, a HEIC or a video".into(),
             _ => format!("data that starts \"{}\"", data[..data.len().min(16)].escape_ascii()),
         };
         Err(Error::bad_element(format!(
-            "expected a JPEG or a PNG, and found {found}: convert it, or skip it with \
-             `ignore_errors`"
+            "expected a JPEG, PNG, WebP, BMP or GIF, and found {found}: convert it, or skip it \
+             with `ignore_errors`"
         )))
     }
 
@@ -39,14 +44,24 @@ impl<'a> Encoded<'a> {
         match self {
             Self::Jpeg(jpeg) => (jpeg.height, jpeg.width),
             Self::Png(png) => png.size(),
+            Self::Other(other) => other.size(),
         }
+    }
+
+    pub(super) fn orientation(&self) -> Orientation {
+        let exif = match self {
+            Self::Jpeg(jpeg) => jpeg.exif,
+            Self::Png(png) => png.exif(),
+            Self::Other(other) => other.exif,
+        };
+        exif.map(Orientation::from_exif).unwrap_or_default()
     }
 
     /// The largest divisor up to `most` by which the decoder itself can shrink this image.
     pub(super) fn shrink(&self, most: f64) -> usize {
         match self {
             Self::Jpeg(_) => [8, 4, 2].into_iter().find(|&by| by as f64 <= most).unwrap_or(1),
-            Self::Png(_) => 1,
+            Self::Png(_) | Self::Other(_) => 1,
         }
     }
 
@@ -60,6 +75,7 @@ impl<'a> Encoded<'a> {
         match self {
             Self::Jpeg(jpeg) => decode_jpeg(&jpeg, region, shrink, buffer),
             Self::Png(png) => png.decode(buffer),
+            Self::Other(other) => other.decode(buffer),
         }
     }
 }

@@ -41,7 +41,7 @@ const EXTENSIONS: [&str; 14] = [
 #[derive(Clone)]
 #[doc(alias("image_dataset_from_directory", "ImageFolder"))]
 pub struct ClassFolders {
-    root: PathBuf,
+    root: File,
     files: Arc<[File]>,
     classes: Vec<String>,
 }
@@ -64,11 +64,10 @@ impl ClassFolders {
     async fn from_listing(root: File, listing: Dataset<File>) -> Result<Self> {
         let mut files = listing.to_vec().await?;
         task::offload(move || {
-            let (shown, root) = (root.path(), PathBuf::from(root.path()));
             files.retain(|file| is_image(file.name()));
             if files.is_empty() {
                 let message = "no subfolder holds an image: expected names such as `cat/1.jpg`";
-                return Err(Error::new(ErrorKind::NotFound, message).with_file(shown));
+                return Err(Error::new(ErrorKind::NotFound, message).with_file(root.path()));
             }
             let classes: BTreeSet<_> = files.iter().map(|file| class_of(file, &root)).collect();
             let classes = classes.into_iter().map(String::from).collect();
@@ -115,9 +114,16 @@ impl ClassFolders {
     }
 }
 
-fn class_of<'a>(file: &'a File, root: &Path) -> &'a str {
-    let below = Path::new(file.path()).strip_prefix(root).ok();
-    below.and_then(|path| path.iter().next()?.to_str()).expect("a listed file is below its root")
+fn class_of<'a>(file: &'a File, root: &File) -> &'a str {
+    let class = if file.is_local() {
+        let below = Path::new(file.path()).strip_prefix(root.path()).ok();
+        below.and_then(|path| path.iter().next()?.to_str())
+    } else {
+        // On Windows a `Path` would also split a key at a backslash.
+        let below = file.path().strip_prefix(root.path());
+        below.and_then(|key| key.split('/').find(|segment| !segment.is_empty()))
+    };
+    class.expect("a listed file is below its root")
 }
 
 fn is_image(name: &str) -> bool {
@@ -128,15 +134,34 @@ fn is_image(name: &str) -> bool {
 /// Matches every file in the subfolders of `root`, whose own name may look like a pattern.
 fn pattern(root: &Path) -> PathBuf {
     let escape = |c: char| if "*?[{}".contains(c) { format!("[{c}]") } else { c.into() };
-    PathBuf::from(root.to_string_lossy().chars().map(escape).collect::<String>()).join("*/**/*")
+    let root: String = root.to_string_lossy().chars().map(escape).collect();
+    // On Windows `Path::join` would put a backslash into a URL.
+    let slash = if root.is_empty() || root.ends_with('/') { "" } else { "/" };
+    format!("{root}{slash}*/**/*").into()
 }
 
 impl fmt::Debug for ClassFolders {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("ClassFolders")
-            .field("root", &self.root)
+            .field("root", &self.root.path())
             .field("files", &self.files.len())
             .field("classes", &self.classes.len())
             .finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_slash_divides_keys_on_any_system() {
+        for root in ["s3://b/pets", "s3://b/pets/"] {
+            assert_eq!(pattern(root.as_ref()).to_str(), Some("s3://b/pets/*/**/*"));
+            assert_eq!(class_of(&r"s3://b/pets/a\b/c/1.jpg".into(), &root.into()), r"a\b");
+        }
+        assert_eq!(class_of(&"s3://b/cat/1.jpg".into(), &"s3://b".into()), "cat");
+        assert_eq!(class_of(&"s3://b/pets/./1.jpg".into(), &"s3://b/pets".into()), ".");
+        assert_eq!(pattern("".as_ref()).to_str(), Some("*/**/*"));
     }
 }

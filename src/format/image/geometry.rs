@@ -113,12 +113,14 @@ impl Geometry {
         self.rows.step.min(self.columns.step)
     }
 
-    /// Switches to a source that is `by` times smaller.
-    pub(super) fn shrink_source(&mut self, by: usize) {
-        for axis in [&mut self.rows, &mut self.columns] {
-            axis.start /= by as f64;
+    /// Switches to a source that is `by` times smaller, after `padding` rows and columns have been
+    /// put before it.
+    pub(super) fn shrink_source(&mut self, by: usize, padding: (usize, usize)) {
+        for (axis, padding) in [(&mut self.rows, padding.0), (&mut self.columns, padding.1)] {
+            axis.start = (axis.start + padding as f64) / by as f64;
             axis.step /= by as f64;
-            axis.visible = axis.visible.start / by..axis.visible.end.div_ceil(by);
+            let Range { start, end } = axis.visible;
+            axis.visible = (start + padding) / by..(end + padding).div_ceil(by);
         }
     }
 

@@ -18,6 +18,8 @@ const PROGRESSIVE: u8 = 0xC2;
 const END_OF_IMAGE: u8 = 0xD9;
 const START_OF_SCAN: u8 = 0xDA;
 const JFIF: u8 = 0xE0;
+const EXIF: u8 = 0xE1;
+const ADOBE: u8 = 0xEE;
 
 pub(super) struct Jpeg<'a> {
     /// The file, with the harmless flaws that cameras leave put right. A decoder can then be
@@ -27,6 +29,9 @@ pub(super) struct Jpeg<'a> {
     pub(super) width: usize,
     /// 1 for grey, 3 for colour and 4 for CMYK.
     pub(super) components: usize,
+    /// Whether Adobe's marker says that CMYK is stored inverted, so that 255 is no ink.
+    pub(super) has_adobe_marker: bool,
+    pub(super) exif: Option<&'a [u8]>,
     progressive: bool,
     /// For each component, the coefficients whose last bits a later scan must still bring.
     rough: BTreeMap<u8, u64>,
@@ -39,6 +44,8 @@ impl<'a> Jpeg<'a> {
             height: 0,
             width: 0,
             components: 0,
+            has_adobe_marker: false,
+            exif: None,
             progressive: false,
             rough: BTreeMap::new(),
         };
@@ -80,7 +87,16 @@ impl<'a> Jpeg<'a> {
         Err(damaged("JPEG", cause))
     }
 
-    fn read_segment(&mut self, marker: u8, body: &[u8], place: &Range<usize>) -> Result<()> {
+    /// Turns decoded CMYK pixels into RGBA.
+    pub(super) fn convert_inks(&self, pixels: &mut [u8]) {
+        for pixel in pixels.as_chunks_mut::<4>().0 {
+            let [c, m, y, k] = if self.has_adobe_marker { *pixel } else { pixel.map(|ink| !ink) };
+            let light = |ink: u8| ((u16::from(ink) * u16::from(k) + 127) / 255) as u8;
+            *pixel = [light(c), light(m), light(y), 255];
+        }
+    }
+
+    fn read_segment(&mut self, marker: u8, body: &'a [u8], place: &Range<usize>) -> Result<()> {
         match (marker, body) {
             (BASELINE..=PROGRESSIVE, _) if self.components != 0 => {
                 return Err(damaged("JPEG", "it has two frame headers"));
@@ -97,6 +113,10 @@ impl<'a> Jpeg<'a> {
             (0xC9..=0xCF, _) => return Err(unsupported("arithmetic coding")),
             (JFIF, [b'J', b'F', b'I', b'F', 0, version, ..]) if *version != 1 => {
                 self.data.to_mut()[place.start + 5] = 1;
+            }
+            (EXIF, [b'E', b'x', b'i', b'f', 0, 0, ..]) => self.exif = self.exif.or(Some(body)),
+            (ADOBE, [b'A', b'd', b'o', b'b', b'e', _, _, _, _, _, _, _, ..]) => {
+                self.has_adobe_marker = true;
             }
             // Only a progressive scan has a choice of coefficients.
             (START_OF_SCAN, &[_, .., a, b, c]) if !self.progressive && [a, b, c] != [0, 63, 0] => {

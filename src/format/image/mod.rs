@@ -1,4 +1,4 @@
-//! JPEG and PNG images as arrays: decoding, cropping, resizing, flipping and normalising.
+//! JPEG, PNG, WebP, BMP and GIF images as arrays: decoding, cropping, resizing, flipping and normalising.
 //!
 //! [`decode`] gives an image's pixels. A [`Transform`] also prepares them for a model, and decodes
 //! no more than it needs. Both keep a core busy, so call them in `try_par_map`.
@@ -14,7 +14,8 @@
 //! ```
 //!
 //! Sizes are `(height, width)`, like the arrays' axes. The format is found from the content. Pixels
-//! come as they are stored: EXIF orientation, colour profiles and gamma are not applied.
+//! come as they are stored: colour profiles and gamma are not applied, and EXIF orientation only
+//! [on request](Transform::exif_orientation). An animation gives its first frame.
 
 mod batch;
 mod crop;
@@ -22,6 +23,8 @@ mod encoded;
 mod folders;
 mod geometry;
 mod jpeg;
+mod orientation;
+mod other_formats;
 mod pixels;
 mod png;
 mod resample;
@@ -38,7 +41,7 @@ pub use self::{
 };
 use crate::Result;
 
-/// Decodes a JPEG or a PNG to an array of `(height, width, channels)`.
+/// Decodes a JPEG, PNG, WebP, BMP or GIF to an array of `(height, width, channels)`.
 ///
 /// This is `Transform::new(channels).decode(encoded)`; see [`Transform::decode`] for the errors.
 ///
@@ -54,16 +57,24 @@ use crate::Result;
 /// assert_eq!(pixels[[0, 0, 0]], 76);
 /// # Ok::<(), tensorfeed::BoxError>(())
 /// ```
-#[doc(alias("decode_image", "decode_jpeg", "decode_png"))]
+#[doc(alias(
+    "decode_image",
+    "decode_jpeg",
+    "decode_png",
+    "decode_webp",
+    "decode_bmp",
+    "decode_gif"
+))]
 pub fn decode(encoded: &[u8], channels: Channels) -> Result<Array3<u8>> {
     Transform::new(channels).decode(encoded)
 }
 
-/// The `(height, width)` of a JPEG or a PNG, without decoding its pixels.
+/// The `(height, width)` of an image as it is stored, without decoding its pixels.
 ///
 /// # Errors
 ///
-/// A bad element, if the data is neither format, its headers are damaged, or it is a cut JPEG.
+/// A bad element, if the data is of another format, its headers are damaged, or it is a cut JPEG
+/// or WebP.
 #[doc(alias = "extract_jpeg_shape")]
 pub fn size(encoded: &[u8]) -> Result<(usize, usize)> {
     encoded::Encoded::open(encoded).map(|image| image.size())
@@ -77,5 +88,5 @@ pub fn fuzz(data: &[u8]) {
     if let Ok(pixels) = whole.decode(data) {
         assert_eq!(size(data).ok(), Some((pixels.dim().0, pixels.dim().1)));
     }
-    _ = whole.resize_shorter(9).center_crop(5, 5).decode(data);
+    _ = whole.exif_orientation().resize_shorter(9).center_crop(5, 5).decode(data);
 }

@@ -2,7 +2,7 @@
 
 use std::io::{Cursor, ErrorKind};
 
-use png::{Decoder, DecodingError, Reader, Transformations};
+use png::{ColorType, Decoder, DecodingError, Reader, Transformations};
 
 use super::{
     encoded::damaged,
@@ -34,6 +34,19 @@ impl<'a> Png<'a> {
         (self.0.info().height as usize, self.0.info().width as usize)
     }
 
+    pub(super) fn exif(&self) -> Option<&[u8]> {
+        self.0.info().exif_metadata.as_deref()
+    }
+
+    /// The transparent grey of an image with under 8 bits, scaled to 8. Only its low bits count, and
+    /// the png crate compares all: Pillow writes 255 for white in a 1-bit image.
+    fn transparent_gray(&self) -> Option<u8> {
+        let info = self.0.info();
+        let white = u8::MAX >> 8u8.checked_sub(info.bit_depth as u8).filter(|&spare| spare > 0)?;
+        let stored = info.trns.as_deref().filter(|_| info.color_type == ColorType::Grayscale)?;
+        Some((stored.first()? & white) * (255 / white))
+    }
+
     pub(super) fn decode(mut self, buffer: &mut Vec<u8>) -> Result<Pixels<'_>> {
         let len = self.0.output_buffer_size().ok_or_else(|| damaged("PNG", "it is too large"))?;
         let (size, data) = (self.size(), room(buffer, len));
@@ -42,6 +55,10 @@ impl<'a> Png<'a> {
             return Err(damaged("PNG", "its first frame is smaller than the image"));
         }
         self.0.finish().map_err(explain)?;
+        if let Some(gray) = self.transparent_gray().filter(|_| frame.color_type.samples() == 2) {
+            let pixels = data.as_chunks_mut::<2>().0.iter_mut();
+            pixels.filter(|pixel| pixel[0] == gray).for_each(|pixel| pixel[1] = 0);
+        }
         Ok(Pixels::whole(data, frame.color_type.samples(), size.1))
     }
 }

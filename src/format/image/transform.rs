@@ -10,6 +10,7 @@ use super::{
     crop::checked_size,
     encoded::Encoded,
     geometry::{Geometry, Step},
+    orientation::Orientation,
     pixels::Pixels,
     resample::{self, Output},
 };
@@ -42,6 +43,7 @@ pub struct Transform<T = u8> {
     channels: Channels,
     steps: Vec<Step>,
     antialias: bool,
+    obeys_exif: bool,
     max_pixels: u64,
     output: Output,
     render: fn(Pixels<'_>, &Geometry, &Output, &mut Vec<T>),
@@ -54,6 +56,7 @@ impl Transform {
             channels,
             steps: Vec::new(),
             antialias: false,
+            obeys_exif: false,
             max_pixels: MAX_PIXELS,
             output: Output { scale: [1.0; 4], bias: [0.0; 4], channels_first: false },
             render: resample::to_u8,
@@ -73,7 +76,7 @@ impl Transform {
     /// Unless there is one finite value for each channel, or one for all, and `std` is above 0.
     #[track_caller]
     pub fn normalize<const N: usize>(self, mean: [f32; N], std: [f32; N]) -> Transform<f32> {
-        let Self { channels, steps, antialias, max_pixels, mut output, .. } = self;
+        let Self { channels, steps, antialias, obeys_exif, max_pixels, mut output, .. } = self;
         let count = channels.count();
         assert!(N == 1 || N == count, "{N} means were given for {count} channels");
         assert!(
@@ -82,7 +85,8 @@ impl Transform {
         );
         output.scale = std::array::from_fn(|channel| 1.0 / (255.0 * std[channel % N]));
         output.bias = std::array::from_fn(|channel| -mean[channel % N] / std[channel % N]);
-        Transform { channels, steps, antialias, max_pixels, output, render: resample::to_f32 }
+        let render = resample::to_f32;
+        Transform { channels, steps, antialias, obeys_exif, max_pixels, output, render }
     }
 }
 
@@ -152,6 +156,23 @@ impl<T> Transform<T> {
         Self { antialias: true, ..self }
     }
 
+    /// Turns and mirrors a JPEG, PNG or WebP as its EXIF orientation says, before any other step.
+    /// An image with no valid orientation stays as it is, and so does an array.
+    ///
+    /// ```
+    /// use tensorfeed::image::{self, Channels, Transform};
+    ///
+    /// # let photo = std::fs::read("tests/fixtures/ordinary/turned.jpg")?;
+    /// let upright = Transform::new(Channels::Rgb).exif_orientation();
+    /// assert_eq!(image::size(&photo)?, (4, 8));
+    /// assert_eq!(upright.decode(&photo)?.dim(), (8, 4, 3));
+    /// # Ok::<(), tensorfeed::BoxError>(())
+    /// ```
+    #[doc(alias("exif_transpose", "auto_orient", "apply_exif_orientation"))]
+    pub fn exif_orientation(self) -> Self {
+        Self { obeys_exif: true, ..self }
+    }
+
     /// Gives arrays of `(channels, height, width)`.
     #[doc(alias("chw", "nchw"))]
     pub fn channels_first(mut self) -> Self {
@@ -170,7 +191,7 @@ impl<T> Transform<T> {
         Self { max_pixels: limit as u64, ..self }
     }
 
-    /// Decodes a JPEG or a PNG, and transforms it.
+    /// Decodes a JPEG, PNG, WebP, BMP or GIF, and transforms it.
     ///
     /// # Errors
     ///
@@ -216,11 +237,16 @@ impl<T> Transform<T> {
         out: &mut Vec<T>,
     ) -> Result<Shape> {
         let image = Encoded::open(encoded)?;
-        let mut geometry = self.plan(image.size(), rng)?;
+        let orientation =
+            if self.obeys_exif { image.orientation() } else { Orientation::default() };
+        let (height, width) = orientation.upright_size(image.size());
+        let mut geometry = self.plan((height, width), rng)?;
         let shrink = image.shrink(geometry.surplus());
-        geometry.shrink_source(shrink);
-        with_buffers(|decoded, buffers| {
-            self.finish(image.decode(&geometry.region(), shrink, decoded)?, geometry, buffers, out)
+        geometry.shrink_source(shrink, orientation.padding((height, width), shrink));
+        let (region, size) = (geometry.region(), (height.div_ceil(shrink), width.div_ceil(shrink)));
+        with_buffers(|decoded, turned, buffers| {
+            let stored = image.decode(&orientation.stored(&region, size), shrink, decoded)?;
+            self.finish(orientation.turn(stored, &region, size, turned), geometry, buffers, out)
         })
     }
 
@@ -239,7 +265,7 @@ impl<T> Transform<T> {
         };
         let geometry = self.plan((height, width), rng)?;
         let pixels = Pixels::whole(data, depth, width);
-        as_array(|out| with_buffers(|_, buffers| self.finish(pixels, geometry, buffers, out)))
+        as_array(|out| with_buffers(|_, _, buffers| self.finish(pixels, geometry, buffers, out)))
     }
 
     fn plan(&self, size: (usize, usize), rng: Option<&mut ElementRng>) -> Result<Geometry> {
@@ -299,15 +325,15 @@ struct Buffers {
     resizer: Resizer,
 }
 
-/// Lends out this thread's buffers: one to decode into, and the rest.
-fn with_buffers<R>(work: impl FnOnce(&mut Vec<u8>, &mut Buffers) -> R) -> R {
-    thread_local!(static KEPT: Cell<(Vec<u8>, Buffers)> = Cell::default());
-    let (mut decoded, mut buffers) = KEPT.take();
-    let result = work(&mut decoded, &mut buffers);
+/// Lends out this thread's buffers: one to decode into, one to turn into, and the rest.
+fn with_buffers<R>(work: impl FnOnce(&mut Vec<u8>, &mut Vec<u8>, &mut Buffers) -> R) -> R {
+    thread_local!(static KEPT: Cell<(Vec<u8>, Vec<u8>, Buffers)> = Cell::default());
+    let (mut decoded, mut turned, mut buffers) = KEPT.take();
+    let result = work(&mut decoded, &mut turned, &mut buffers);
     let Buffers { converted, resized, resizer } = &buffers;
-    let bytes = decoded.len() + converted.len() + resized.len();
+    let bytes = decoded.len() + turned.len() + converted.len() + resized.len();
     if bytes + resizer.size_of_internal_buffers() <= MOST_KEPT_BYTES {
-        KEPT.set((decoded, buffers));
+        KEPT.set((decoded, turned, buffers));
     }
     result
 }

@@ -48,15 +48,9 @@ pub(super) fn decode<'b>(
         tj::tj3Decompress8(decoder.0, input, input_len, data.as_mut_ptr(), stride as c_int, format)
     })?;
     if format == tj::TJPF_TJPF_CMYK {
-        data.as_chunks_mut().0.iter_mut().for_each(|pixel| *pixel = inks_to_rgba(*pixel));
+        jpeg.convert_inks(data);
     }
     Ok(Pixels::of(&region, data, depth))
-}
-
-/// Files store the inks inverted, as Photoshop does, so 255 is no ink.
-fn inks_to_rgba([c, m, y, k]: [u8; 4]) -> [u8; 4] {
-    let light = |ink: u8| ((u16::from(ink) * u16::from(k) + 127) / 255) as u8;
-    [light(c), light(m), light(y), 255]
 }
 
 struct Decoder(tj::tjhandle);

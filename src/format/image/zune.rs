@@ -19,8 +19,12 @@ pub(super) fn decode<'b>(
     shrink: usize,
     buffer: &'b mut Vec<u8>,
 ) -> Result<Pixels<'b>> {
-    let (colors, depth) =
-        if jpeg.components == 1 { (ColorSpace::Luma, 1) } else { (ColorSpace::RGB, 3) };
+    let (colors, depth) = match jpeg.components {
+        1 => (ColorSpace::Luma, 1),
+        // The decoder's own conversion takes all inks to be inverted.
+        4 if !jpeg.has_adobe_marker => (ColorSpace::CMYK, 4),
+        _ => (ColorSpace::RGB, 3),
+    };
     let scale = match shrink {
         2 => Some(JpegScale::Half),
         4 => Some(JpegScale::Quarter),
@@ -55,6 +59,9 @@ pub(super) fn decode<'b>(
                 _ => return Err(damaged("JPEG", format!("its pixels end at row {done}"))),
             }
         }
+    }
+    if colors == ColorSpace::CMYK {
+        jpeg.convert_inks(data);
     }
     Ok(Pixels::whole(data, depth, width))
 }
