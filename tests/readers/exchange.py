@@ -28,6 +28,9 @@ def write_archives(folder: Path) -> None:
                 np.lib.format.write_array(file, array.astype(dtype), (version, 0))
     with (folder / "fortran").open("wb") as file:
         np.save(file, np.asfortranarray(array))
+    halves = np.asfortranarray(array.astype(">f2"))
+    np.savez(folder / "stored.npz", c=array, fortran=halves)
+    np.savez_compressed(folder / "deflated.npz", c=array, fortran=halves)
 
     formats = {"ustar": tarfile.USTAR_FORMAT, "gnu": tarfile.GNU_FORMAT, "pax": tarfile.PAX_FORMAT}
     for name, form in formats.items():

@@ -3,6 +3,7 @@
 mod files;
 mod index;
 mod npy;
+mod npy_layouts;
 #[path = "../support/observe.rs"]
 mod observe;
 mod ordinary;

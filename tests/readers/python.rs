@@ -4,14 +4,13 @@ use std::process::Command;
 
 use ndarray::{Array2, array};
 use tensorfeed::{
-    ErrorKind::InvalidInput,
     npy,
     prelude::*,
     tfrecord::{Compression, Writer},
     webdataset,
 };
 
-use crate::{Folder, assert_error, numbered};
+use crate::{Folder, numbered};
 
 fn exchange(job: &str, folder: &Folder) {
     let python = std::env::var_os("TENSORFEED_PYTHON").expect("set TENSORFEED_PYTHON");
@@ -40,12 +39,17 @@ async fn tensorflow_reads_what_we_write() {
 async fn we_read_what_numpy_and_tarfile_write() {
     let folder = Folder::new();
     exchange("write-archives", &folder);
-    for name in ["little-1", "little-2", "little-3", "big-1", "big-2", "big-3"] {
+    let expected = [array![[0., 1.], [2., 3.]], array![[4., 5.], [6., 7.]]];
+    for name in ["little-1", "little-2", "little-3", "big-1", "big-2", "big-3", "fortran"] {
         let rows = npy::read::<Array2<f64>>(folder.path(name)).to_vec().await.unwrap();
-        assert_eq!(rows, [array![[0., 1.], [2., 3.]], array![[4., 5.], [6., 7.]]], "{name}");
+        assert_eq!(rows, expected, "{name}");
     }
-    let error = npy::read::<Array2<f64>>(folder.path("fortran")).to_vec().await.unwrap_err();
-    assert_error(&error, InvalidInput, "Fortran");
+    for name in ["stored.npz", "deflated.npz"] {
+        for array in ["c", "fortran"] {
+            let rows = npy::Reader::new().array(array).read::<Array2<f64>>(folder.path(name));
+            assert_eq!(rows.to_vec().await.unwrap(), expected, "{array} in {name}");
+        }
+    }
 
     let key = format!("{}/é {}", "d".repeat(90), "k".repeat(60));
     for name in ["ustar", "gnu", "pax"] {

@@ -84,6 +84,15 @@ pub(crate) fn npy(numbers: Range<i64>) -> Vec<u8> {
     file
 }
 
+/// A matrix of `i64` in Fortran order. Each row has a number and its negative.
+pub(crate) fn fortran(numbers: Range<i64>) -> Vec<u8> {
+    let len = numbers.end - numbers.start;
+    let header = format!("{{'descr': '<i8', 'fortran_order': True, 'shape': ({len}, 2), }}");
+    let mut file = [b"\x93NUMPY\x01\x00\x76\x00", format!("{header:117}\n").as_bytes()].concat();
+    file.extend(numbers.clone().chain(numbers.map(|n| -n)).flat_map(i64::to_le_bytes));
+    file
+}
+
 /// Samples with the field `txt`. All but every tenth also have `cls`.
 pub(crate) fn samples(numbers: Range<i64>) -> Vec<u8> {
     let mut archive = tar::Builder::new(Vec::new());

@@ -2,6 +2,7 @@
 //!
 //! The ignored tests need MinIO and Azurite: run them under `.ci/servers`.
 
+mod arrays;
 mod budget;
 mod cache;
 mod confinement;

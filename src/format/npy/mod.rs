@@ -1,5 +1,6 @@
-//! The rows of a NumPy `.npy` file, with random access.
+//! The rows of a NumPy array in a `.npy` or `.npz` file, with random access.
 
+mod archive;
 mod decoder;
 mod header;
 mod row;
@@ -8,18 +9,21 @@ mod source;
 mod tests;
 
 pub use self::row::Row;
-use crate::{Dataset, storage::File};
+use super::reader::{Compression, HEAD, refuse_placeholder};
+use crate::{Dataset, Error, Result, storage::File};
 
 /// The rows along axis 0 of the array in `file`, in order.
 ///
 /// `R` is a number or `bool` for an array with one axis, and otherwise an array with one axis
 /// fewer than the file's, such as `Array1<f32>` or `ArrayD<u8>`. Its element type must be the
-/// file's, in either byte order. [`load_cardinality`](Dataset::load_cardinality) gives the exact
+/// file's, in either byte order, or `f32` or `f64` for float16. Rows have the standard layout, even
+/// from a file in Fortran order. [`load_cardinality`](Dataset::load_cardinality) gives the exact
 /// count, and a file that is not compressed has random access. It reads ahead and resumes as
-/// [`tfrecord::read`](crate::tfrecord::read) does. [`Reader`] has the options.
+/// [`tfrecord::read`](crate::tfrecord::read) does. [`Reader`] has the options, and reads `.npz`
+/// files.
 ///
 /// # Errors
-/// Another element type or number of axes, Fortran order, or rows that are empty or over the limit
+/// Another element type or number of axes, or rows that are empty or over the limit
 /// end the pass with [`InvalidInput`](crate::ErrorKind::InvalidInput). A malformed header, or data
 /// of another length than it states, is a [`DamagedFile`](crate::ErrorKind::DamagedFile).
 ///
@@ -40,10 +44,43 @@ pub fn read<R: Row>(file: impl Into<File>) -> Dataset<R> {
     Reader::new().read(file)
 }
 
+/// The whole array in the bytes of a `.npy` file, such as a field of a tar sample.
+///
+/// `R` has as many axes as the array, so one with none is a number. Elements are as in [`read`].
+///
+/// # Errors
+/// Malformed bytes are a [bad element](crate::ErrorKind::BadElement). Another element type or number
+/// of axes, an `.npz` file, or compressed bytes are [`InvalidInput`](crate::ErrorKind::InvalidInput).
+///
+/// ```
+/// use tensorfeed::{ndarray::{Array1, array}, npy, prelude::*, webdataset};
+/// # tensorfeed::__doctest(async {
+/// # let shard = "tests/fixtures/ordinary/fields.tar";
+/// let vectors = webdataset::read(shard)
+///     .try_map(|sample| sample.decode("npy", |bytes| npy::decode::<Array1<f64>>(bytes)));
+/// assert_eq!(vectors.to_vec().await?, [array![0., 0.25], array![0.5, 0.75]]);
+/// # Ok(()) });
+/// ```
+pub fn decode<R: Row>(bytes: &[u8]) -> Result<R> {
+    refuse_placeholder(bytes)?;
+    if archive::is_zip(bytes) {
+        return Err(Error::invalid("this is an .npz file: store each array as its own .npy file"));
+    } else if Compression::detect(&bytes[..bytes.len().min(HEAD)])? != Compression::None {
+        return Err(Error::invalid(
+            "the array is compressed: decompress it first, as `Sample::decompressed` does",
+        ));
+    }
+    header::decode(bytes).map_err(|error| match error.kind().is_skippable() {
+        true => Error::bad_element("").with_source(error),
+        false => error,
+    })
+}
+
 /// Options for reading.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Reader {
+    array: Option<String>,
     max_row_bytes: usize,
 }
 
@@ -52,10 +89,28 @@ default_is_new!(Reader);
 impl Reader {
     /// The default options.
     pub fn new() -> Self {
-        Self { max_row_bytes: 256 << 20 }
+        Self { array: None, max_row_bytes: 256 << 20 }
     }
 
-    /// The size of the largest row to accept. The default is 256 MiB.
+    /// Reads the array of this name from an `.npz` file. It has random access unless it is compressed.
+    ///
+    /// ```
+    /// use tensorfeed::{ndarray::{Array1, array}, npy, prelude::*};
+    /// # tensorfeed::__doctest(async {
+    /// # let file = "tests/fixtures/ordinary/arrays.npz";
+    /// // numpy.savez(file, x=features, y=labels)
+    /// let features = npy::Reader::new().array("x").read::<Array1<f64>>(file);
+    /// let labels = npy::Reader::new().array("y").read::<i64>(file);
+    /// assert_eq!(features.zip(labels).to_vec().await?[2], (array![1., 1.25], 2));
+    /// # Ok(()) });
+    /// ```
+    #[doc(alias = "npz")]
+    pub fn array(self, name: impl Into<String>) -> Self {
+        Self { array: Some(name.into()), ..self }
+    }
+
+    /// The size of the largest row to accept. The default is 256 MiB. A compressed array in Fortran
+    /// order is held whole, so the limit is on all of it.
     ///
     /// # Panics
     /// If `bytes` is 0.
@@ -68,7 +123,7 @@ impl Reader {
 
     /// As [`read`], with these options.
     pub fn read<R: Row>(&self, file: impl Into<File>) -> Dataset<R> {
-        source::dataset(file.into(), self.max_row_bytes)
+        source::dataset(file.into(), self.clone())
     }
 }
 
@@ -81,4 +136,5 @@ pub fn fuzz(input: &[u8]) {
     compare_blocks(|| decoder::Rows::<ndarray::ArrayD<f32>>::new(1 << 16), input, block);
     compare_blocks(|| decoder::Rows::<ndarray::Array2<u8>>::new(1 << 16), input, block);
     compare_blocks(|| decoder::Rows::<i64>::new(1 << 16), input, block);
+    _ = decode::<ndarray::ArrayD<f32>>(input);
 }

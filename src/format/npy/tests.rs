@@ -2,11 +2,14 @@ use std::fmt::Debug;
 
 use ndarray::{Array1, Array2, ArrayD, array};
 
-use super::{Row, decoder::Rows};
+use super::{Row, decode, decoder::Rows};
 use crate::{
-    ErrorKind::{self, DamagedFile, InvalidInput},
+    ErrorKind::{self, BadElement, DamagedFile, InvalidInput},
     Result,
-    format::reader::harness::{check, mangle},
+    format::reader::{
+        Compression,
+        harness::{check, compress, mangle},
+    },
 };
 
 fn file(descr: &str, fortran: &str, shape: &str, data: &[u8]) -> Vec<u8> {
@@ -51,16 +54,60 @@ fn later_formats_have_a_longer_length() {
 }
 
 #[test]
-fn fortran_order_is_read_only_where_it_is_the_same() {
-    assert_eq!(read::<Array1<u8>>(&file("'|u1'", "True", "(2, 1)", &[1, 2])).unwrap().len(), 2);
-    refused::<Array1<u8>>(&file("'|u1'", "True", "(2, 2)", &[0; 4]), InvalidInput, "ascontiguous");
+fn float16_is_widened_in_either_byte_order() {
+    let bits = [0x3c00u16, 0xc100, 0x0001, 0x7c00];
+    let values = [1.0, -2.5, 2f32.powi(-24), f32::INFINITY];
+    for (descr, data) in
+        [("'<f2'", bits.map(u16::to_le_bytes)), ("'>f2'", bits.map(u16::to_be_bytes))]
+    {
+        assert_eq!(read::<f32>(&file(descr, "False", "(4,)", &data.concat())).unwrap(), values);
+        let rows = read::<Array1<f64>>(&file(descr, "False", "(1, 4)", &data.concat())).unwrap();
+        assert_eq!(rows, [Array1::from_iter(values.map(f64::from))]);
+    }
+}
+
+#[test]
+fn fortran_order_gives_the_same_rows() {
+    let rows =
+        |shape, data: &[u8]| read::<ArrayD<u8>>(&file("'|u1'", "True", shape, data)).unwrap();
+    assert_eq!(rows("(2, 1)", &[1, 2]), [array![1].into_dyn(), array![2].into_dyn()]);
+    assert_eq!(rows("(2, 2)", &[1, 2, 3, 4]), [array![1, 3].into_dyn(), array![2, 4].into_dyn()]);
+    assert_eq!(rows("(1, 2, 2)", &[1, 2, 3, 4])[0].as_slice().unwrap(), [1, 3, 2, 4]);
+    assert!(rows("(0, 2)", &[]).is_empty());
+
+    let whole = file("'|u1'", "True", "(2, 2)", &[0; 4]);
+    refused::<Array1<u8>>(&whole[..whole.len() - 1], DamagedFile, "2 rows need");
+    refused::<Array1<u8>>(&[&whole[..], &[0]].concat(), DamagedFile, "goes on");
+    let large = compress(Compression::Gzip, &file("'|u1'", "True", "(501, 2)", &[]));
+    refused::<Array1<u8>>(&large, InvalidInput, "ascontiguousarray");
+}
+
+#[test]
+fn a_whole_array_is_decoded_from_memory() {
+    let matrix = file("'>u2'", "True", "(2, 2)", &[0, 1, 0, 2, 0, 3, 0, 4]);
+    assert_eq!(decode::<Array2<u16>>(&matrix).unwrap(), array![[1, 3], [2, 4]]);
+    assert_eq!(decode::<f32>(&file("'<f2'", "False", "()", &[0, 0x3c])).unwrap(), 1.0);
+    let empty = |shape| decode::<Array2<f32>>(&file("'<f4'", "False", shape, &[]));
+    assert_eq!(empty("(0, 4)").unwrap().dim(), (0, 4));
+    assert_eq!(empty("(0, 18446744073709551615)").unwrap_err().kind(), BadElement);
+    for len in 0..matrix.len() {
+        assert_eq!(decode::<Array2<u16>>(&matrix[..len]).unwrap_err().kind(), BadElement);
+    }
+    for (bytes, words) in [
+        (&matrix[..], "read it as `Array2<u16>`"),
+        (&compress(Compression::Gzip, &matrix), "Sample::decompressed"),
+        (b"PK\x03\x04....", ".npz"),
+    ] {
+        let error = decode::<Array1<u16>>(bytes).unwrap_err();
+        assert!(error.kind() == InvalidInput && error.to_string().contains(words), "{error:?}");
+    }
 }
 
 #[test]
 fn a_file_that_does_not_suit_the_type_says_what_would() {
     let with = |descr, shape| file(descr, "False", shape, &[]);
     refused::<f32>(&with("'<f8'", "(0,)"), InvalidInput, "read them as `f64`");
-    refused::<f32>(&with("'<f2'", "(0,)"), InvalidInput, "astype");
+    refused::<u16>(&with("'<f2'", "(0,)"), InvalidInput, "read them as `f32`");
     refused::<f32>(&with("'|O'", "(0,)"), InvalidInput, "astype");
     refused::<f32>(&with("[('shape', '<f4')]", "(0,)"), InvalidInput, "named fields");
     refused::<f32>(&with("'<f4'", "(0, 2, 2)"), InvalidInput, "`Array2<f32>`");
@@ -68,7 +115,7 @@ fn a_file_that_does_not_suit_the_type_says_what_would() {
     refused::<Array2<u8>>(&with("'|u1'", "(9, 9, 0)"), InvalidInput, "empty");
     refused::<Array1<u8>>(&with("'|u1'", "(1, 1001)"), InvalidInput, "max_row_bytes");
     refused::<f32>(&with("'<f4'", "(18446744073709551615,)"), DamagedFile, "no file can hold");
-    refused::<f32>(b"PK\x03\x04....", InvalidInput, ".npz");
+    refused::<f32>(b"PK\x03\x04....", InvalidInput, "npy::Reader::array");
 }
 
 #[test]
@@ -82,4 +129,6 @@ fn every_cut_and_any_surplus_is_an_error() {
 fn damage_does_not_depend_on_blocks() {
     let whole = file("'<f4'", "False", "(5, 2, 3)", &(0..120).collect::<Vec<_>>());
     mangle(|| Rows::<ArrayD<f32>>::new(1000), &whole, 1);
+    let fortran = file("'<f2'", "True", "(10, 2, 3)", &(0..120).collect::<Vec<_>>());
+    mangle(|| Rows::<ArrayD<f32>>::new(1000), &fortran, 2);
 }

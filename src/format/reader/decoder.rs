@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use bytes::{Bytes, BytesMut};
 
+use super::Columns;
 use crate::{
     Error, Result,
     engine::{Items, Recycler},
@@ -48,6 +49,12 @@ pub(crate) trait Decoder: Send + 'static {
         false
     }
 
+    /// Where the records lie, once a header has shown that they are stored by column in a file with
+    /// `size` bytes. The driver then gathers those of a plain file itself.
+    fn columns(&self, _size: u64) -> Option<Result<Columns<Self::Item>>> {
+        None
+    }
+
     /// Lets a format whose files can start with any bytes say how to turn decompression off.
     fn explain_compression(&self, error: Error) -> Error {
         error
@@ -71,6 +78,8 @@ pub(crate) struct Sink<T> {
     /// The number of the first of `items` in the file.
     pub(super) first: u64,
     pub(super) room: usize,
+    /// Memory that `items` hold beyond the bytes that were used for them.
+    pub(super) extra_bytes: usize,
     file: Arc<str>,
     /// The unused rest of the memory that the last record was copied to.
     spare: BytesMut,
@@ -79,7 +88,8 @@ pub(crate) struct Sink<T> {
 
 impl<T> Sink<T> {
     pub(super) fn new(file: Arc<str>, room: usize) -> Self {
-        Self { items: Vec::new(), first: 0, room, file, spare: BytesMut::new(), recycler: None }
+        let spare = BytesMut::new();
+        Self { items: Vec::new(), first: 0, room, extra_bytes: 0, file, spare, recycler: None }
     }
 
     /// Hands over the items so far.
@@ -112,6 +122,12 @@ impl<T> Sink<T> {
     #[inline]
     pub(crate) fn push(&mut self, item: T) {
         self.items.push(Ok(item));
+    }
+
+    /// Emits an item that holds `bytes`, although the decoder used none for it.
+    pub(crate) fn push_weighed(&mut self, item: T, bytes: usize) {
+        self.extra_bytes += bytes;
+        self.push(item);
     }
 
     /// Emits a bad element, after which the file goes on. The driver adds the place, as for `Err`.

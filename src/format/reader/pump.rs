@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::{
-    ByteWindow, Decoder, HEAD, Sink,
+    ByteWindow, Columns, Decoder, HEAD, Sink,
     buffer::Buffer,
     refuse_foreign, refuse_placeholder,
     unpacker::{Piece, Unpacker},
@@ -84,6 +84,16 @@ impl<D: Decoder> Pump<D> {
         self.decoder.save().is_none()
     }
 
+    /// As `Decoder::columns`, if the file is plain.
+    pub(super) fn columns(&self, size: u64) -> Option<Result<Columns<D::Item>>> {
+        self.unpacker.is_plain().then(|| self.decoder.columns(size))?
+    }
+
+    /// The bytes that the decoder has been shown and has not used.
+    pub(super) fn unused_bytes(&self) -> usize {
+        self.buffer.window().len()
+    }
+
     /// Goes to a place that an earlier run gave. The next block must start at its offset.
     pub(super) fn jump(&mut self, restart: &Restart) {
         self.decoder.restore(&restart.state);
@@ -108,6 +118,7 @@ impl<D: Decoder> Pump<D> {
         let items = self.sink.take();
         let mut weight = items.capacity() * size_of::<Result<D::Item>>();
         if !items.is_empty() {
+            weight += std::mem::take(&mut self.sink.extra_bytes);
             weight += (self.offset - std::mem::replace(&mut self.weighed, self.offset)) as usize;
         }
         Step { items, weight, restart, then }
@@ -123,7 +134,7 @@ impl<D: Decoder> Pump<D> {
 
     fn decode(&mut self, size: usize, restart: &mut Option<Restart>) -> Result<Then> {
         let mut fetched = false;
-        while !self.sink.is_full() {
+        while !self.sink.is_full() && self.sink.extra_bytes < size {
             let len = self.buffer.window().len();
             if len < self.wanted && self.ending.is_none() {
                 if self.buffer.widen() {

@@ -1,12 +1,15 @@
 //! Makes a dataset of a decoder and a file.
 
 use super::{
-    Decoder, Sampler,
+    Columns, Decoder, Sampler, Section,
     pump::{Pump, Restart, Step, Then},
 };
 use crate::{
     Dataset, Result,
-    engine::{Mark, Marker, Node, Opened, Plan, Sender, disagreement, mark_state, read_ahead},
+    engine::{
+        Mark, Marker, Node, Opened, Plan, Rows, Sender, StageContext, disagreement, mark_state,
+        read_ahead,
+    },
     ops::origin::traced_to,
     storage::{Blocks, File},
 };
@@ -29,19 +32,30 @@ pub(crate) fn plan<D: Decoder>(
     make: impl Fn() -> D + Send + Sync + 'static,
 ) -> Plan<D::Item> {
     Plan::new(traced_to(node, &file, 1), move |stage, start| {
-        let ((marker, mark), exec) = (stage.marker(start), &stage.exec);
-        let Progress { file_size: saved_size, offset, decoder: state } = mark.state();
-        let restart =
-            (offset > 0 || mark.at > 0).then_some(Restart { record: mark.at, offset, state });
-        let pump = Pump::new(make(), file.path().into()).within(exec.resources().memory_limit());
-        let blocks =
-            exec.enter(|| Blocks::open(stage, &file, if pump.needs_header() { 0 } else { offset }));
-        let (file, sampler) = (file.clone(), Sampler::new(stage, &file));
-        let produce = |sender| {
-            Producer { file, pump, blocks, sampler, saved_size, sender, marker }.run(restart)
-        };
-        Ok(Opened::at(mark.at, read_ahead(exec, produce)))
+        Ok(open(stage, start, &file, Section::whole(), make()))
     })
+}
+
+/// Opens a stage that yields the records in `section`.
+pub(crate) fn open<D: Decoder>(
+    stage: &StageContext,
+    start: u64,
+    file: &File,
+    section: Section,
+    decoder: D,
+) -> Opened<D::Item> {
+    let ((marker, mark), exec) = (stage.marker(start), &stage.exec);
+    let Progress { file_size: saved_size, offset, decoder: state } = mark.state();
+    let restart = (offset > 0 || mark.at > 0).then_some(Restart { record: mark.at, offset, state });
+    let pump = Pump::new(decoder, file.path().into()).within(exec.resources().memory_limit());
+    let first = section.bytes.start + if pump.needs_header() { 0 } else { offset };
+    let blocks = exec.enter(|| Blocks::open(stage, file, first));
+    let (stage, file, sampler) = (stage.clone(), file.clone(), Sampler::new(stage, file));
+    let produce = |sender| {
+        Producer { stage, file, section, pump, blocks, sampler, saved_size, sender, marker }
+            .run(restart)
+    };
+    Opened::at(mark.at, read_ahead(exec, produce))
 }
 
 mark_state! {
@@ -53,7 +67,9 @@ mark_state! {
 }
 
 struct Producer<D: Decoder> {
+    stage: StageContext,
     file: File,
+    section: Section,
     pump: Pump<D>,
     blocks: Blocks,
     sampler: Sampler,
@@ -70,13 +86,19 @@ impl<D: Decoder> Producer<D> {
         if let Some(restart) = restart {
             if self.pump.needs_header() {
                 self.read_header().await?;
-                self.blocks.seek(restart.offset);
+                if let Some(columns) = self.columns() {
+                    return self.gather(columns, restart.record).await;
+                }
+                self.blocks.seek(self.section.bytes.start + restart.offset);
             }
             self.pump.jump(&restart);
             first = None;
         }
         loop {
             let Step { items, weight, restart, then } = self.pump.step(self.sender.block_size());
+            if let Some(columns) = self.columns() {
+                return self.gather(columns, 0).await;
+            }
             if !items.is_empty() {
                 for Restart { record, offset, state } in first.take().into_iter().chain(restart) {
                     let file_size = self.file.size().or(Some(0));
@@ -93,11 +115,29 @@ impl<D: Decoder> Producer<D> {
         }
     }
 
+    fn columns(&self) -> Option<Result<Columns<D::Item>>> {
+        let bytes = &self.section.bytes;
+        self.pump.columns(bytes.end.min(self.file.size()?).saturating_sub(bytes.start))
+    }
+
+    /// Reads the rest by ranges, from the row `first` on.
+    async fn gather(self, columns: Result<Columns<D::Item>>, first: u64) -> Result<()> {
+        let Self { stage, file, section, pump, blocks, mut sender, marker, .. } = self;
+        drop((pump, blocks));
+        let progress = Progress { file_size: file.size(), offset: 0, decoder: Vec::new() };
+        let leave_mark = |sent| marker.leave(Mark::new(first + sent, Vec::new(), 0, &progress));
+        leave_mark(0);
+        let mut columns = columns.map_err(|error| error.with_file(file.path()))?;
+        columns.start += section.bytes.start;
+        columns.send(&stage, &file, Rows::new(first..columns.rows), &mut sender, leave_mark).await
+    }
+
     async fn read_header(&mut self) -> Result<()> {
         loop {
             let step = self.pump.step(self.sender.block_size());
             match step.then {
                 _ if step.restart.is_some() || !self.pump.needs_header() => return Ok(()),
+                _ if self.columns().is_some() => return Ok(()),
                 Then::Step => {}
                 Then::Feed => self.feed().await?,
                 Then::End => {
@@ -111,10 +151,20 @@ impl<D: Decoder> Producer<D> {
     async fn feed(&mut self) -> Result<()> {
         // This gives other readers a turn, and lets a cancelled one stop, even if nothing is decoded.
         tokio::task::yield_now().await;
-        let left = self.file.size().map(|size| size.saturating_sub(self.blocks.offset()));
-        let wanted = left.unwrap_or(u64::MAX).clamp(1, self.sender.block_size() as u64);
-        self.sender.hold(wanted as usize);
-        let block = self.blocks.read(wanted as usize).await?;
+        if let Some(before) = self.section.before.take() {
+            self.pump.feed(Some(before));
+            return Ok(());
+        }
+        let (end, offset) = (self.section.bytes.end, self.blocks.offset());
+        if offset >= end {
+            self.stage.near_end();
+            self.pump.feed(self.section.after.take());
+            return Ok(());
+        }
+        let left = end.min(self.file.size().unwrap_or(u64::MAX)).saturating_sub(offset);
+        let wanted = left.clamp(1, self.sender.block_size() as u64) as usize;
+        self.sender.hold(wanted + self.pump.unused_bytes());
+        let block = self.blocks.read(wanted).await?;
         self.file.check_saved_size(self.saved_size.take())?;
         self.sampler.note(self.blocks.offset() - block.len() as u64, &block);
         self.pump.feed((!block.is_empty()).then_some(block));

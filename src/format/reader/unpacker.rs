@@ -18,6 +18,21 @@ pub(super) struct Unpacker {
     spare: Bytes,
 }
 
+/// The content of `stored`, or `None` as soon as that is longer than `limit`.
+pub(crate) fn decompress(stored: Bytes, limit: usize) -> Result<Option<Bytes>> {
+    let (mut unpacker, mut content) = (Unpacker::default(), Vec::new());
+    let size = stored.len().saturating_mul(4).clamp(1 << 10, 64 << 10);
+    unpacker.feed(Some(stored));
+    unpacker.feed(None);
+    while let Piece::Bytes(piece) = unpacker.next(size, |_| false)? {
+        if piece.len() > limit - content.len() {
+            return Ok(None);
+        }
+        content.extend_from_slice(&piece);
+    }
+    Ok(Some(content.into_boxed_slice().into()))
+}
+
 pub(super) enum Piece {
     Bytes(Bytes),
     /// Another block is needed.

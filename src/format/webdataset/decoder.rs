@@ -100,6 +100,7 @@ impl Samples {
                 fields: Default::default(),
                 file: out.file().clone(),
                 record: out.record(),
+                max_bytes: self.options.max_sample_bytes,
             };
             Partial { sample, key: key.to_vec(), offset, size: 0, fault: None }
         });

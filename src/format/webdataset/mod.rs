@@ -66,7 +66,7 @@ impl Reader {
     }
 
     /// The most bytes that a sample's members and their headers may take, after decompression.
-    /// The default is 256 MiB.
+    /// The default is 256 MiB. It also limits [`Sample::decompressed`].
     ///
     /// # Panics
     /// If `bytes` is 0.

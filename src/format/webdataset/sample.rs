@@ -4,10 +4,15 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use bytes::Bytes;
 
-use crate::{BoxError, Error, Result};
+use crate::{
+    BoxError, Error, Result,
+    format::reader::{Compression, HEAD, decompress},
+};
 
 /// How many of a sample's fields an error lists.
 const MOST_LISTED: usize = 20;
+/// How the name of a compressed field ends. lz4 is here so that it is refused by name.
+const COMPRESSED: [&str; 6] = ["gz", "zz", "zst", "xz", "bz2", "lz4"];
 
 /// One sample: a key, and bytes for each field. Field names are in lower case.
 ///
@@ -18,6 +23,7 @@ pub struct Sample {
     pub(super) fields: BTreeMap<String, Bytes>,
     pub(super) file: Arc<str>,
     pub(super) record: u64,
+    pub(super) max_bytes: usize,
 }
 
 crate::tensor::collate::always! { [] Sample => Vec<Self>; }
@@ -55,12 +61,15 @@ impl Sample {
     /// A bad element if the field is missing or is not UTF-8.
     pub fn text(&self, name: &str) -> Result<&str> {
         str::from_utf8(self.field(name)?).map_err(|error| {
-            self.bad(&format!("has no UTF-8 text in {name:?}, so read it with `field`"))
-                .with_source(error)
+            let advice = match is_compressed(name) {
+                true => "call `decompressed` first",
+                false => "read it with `field`",
+            };
+            self.bad(&format!("has no UTF-8 text in {name:?}, so {advice}")).with_source(error)
         })
     }
 
-    /// What `decode` makes of a field, such as an image.
+    /// What `decode` makes of a field, such as an image or an [array](crate::npy::decode).
     ///
     /// # Errors
     /// A bad element that names the file and the key, if the field is missing or `decode` fails.
@@ -69,12 +78,57 @@ impl Sample {
         name: &str,
         decode: impl FnOnce(&Bytes) -> Result<T, E>,
     ) -> Result<T> {
-        decode(self.field(name)?).map_err(|error| match Error::from_user(error) {
-            error if error.kind().is_skippable() => {
-                self.bad(&format!("has a bad {name:?}")).with_source(error)
-            }
-            fatal => fatal,
+        decode(self.field(name)?).map_err(|error| self.blame(name, Error::from_user(error)))
+    }
+
+    /// The sample with the content of each field whose name ends in `gz`, `zz`, `zst`, `xz` or `bz2`.
+    /// The fields keep their names. This keeps a core busy, so call it in `try_par_map`.
+    ///
+    /// ```
+    /// use tensorfeed::{Auto, prelude::*, webdataset::{self, Sample}};
+    /// # tensorfeed::__doctest(async {
+    /// # let shard = "tests/fixtures/ordinary/fields.tar";
+    /// let samples = webdataset::read(shard).try_par_map(Auto, Sample::decompressed);
+    /// assert_eq!(samples.to_vec().await?[0].text("txt.gz")?, "reed 0");
+    /// # Ok(()) });
+    /// ```
+    ///
+    /// # Errors
+    /// A bad element if such a field does not decompress, or if the fields then take more than
+    /// [`max_sample_bytes`](super::Reader::max_sample_bytes). `InvalidInput` for lz4.
+    #[doc(alias = "gunzip")]
+    pub fn decompressed(mut self) -> Result<Self> {
+        let (packed, mut fields): (BTreeMap<_, _>, _) =
+            std::mem::take(&mut self.fields).into_iter().partition(|(name, _)| is_compressed(name));
+        let mut room = self.max_bytes.saturating_sub(fields.values().map(Bytes::len).sum());
+        for (name, stored) in packed {
+            let content = self.unpack(stored, room).map_err(|error| self.blame(&name, error))?;
+            room -= content.len();
+            fields.insert(name, content);
+        }
+        Ok(Self { fields, ..self })
+    }
+
+    fn unpack(&self, stored: Bytes, room: usize) -> Result<Bytes> {
+        if Compression::detect(&stored[..stored.len().min(HEAD)])? == Compression::None {
+            return Err(Error::bad_element("it is not compressed, as its name says: rename it"));
+        }
+        decompress(stored, room)?.ok_or_else(|| {
+            Error::bad_element(format!(
+                "it takes the sample past {} bytes: raise the limit with \
+                 `webdataset::Reader::max_sample_bytes`",
+                self.max_bytes
+            ))
         })
+    }
+
+    /// Places an error that arose in the field `name`.
+    fn blame(&self, name: &str, error: Error) -> Error {
+        match error.kind().is_skippable() {
+            true => self.bad(&format!("has a bad {name:?}")).with_source(error),
+            false if error.file().is_some() => error,
+            false => error.with_file(&*self.file).with_record(self.record),
+        }
     }
 
     /// The fields, sorted by name.
@@ -86,6 +140,10 @@ impl Sample {
         let error = Error::bad_element(format!("the sample {:?} {what}", self.key));
         error.with_file(&*self.file).with_record(self.record)
     }
+}
+
+fn is_compressed(name: &str) -> bool {
+    name.rsplit('.').next().is_some_and(|end| COMPRESSED.contains(&end))
 }
 
 impl PartialEq for Sample {

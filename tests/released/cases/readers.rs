@@ -2,7 +2,9 @@
 
 #[cfg(feature = "parquet")]
 use tensorfeed::parquet;
-use tensorfeed::{bytes::Bytes, csv, files, jsonl, npy, prelude::*, text, tfrecord, webdataset};
+use tensorfeed::{
+    bytes::Bytes, csv, files, jsonl, ndarray::Array1, npy, prelude::*, text, tfrecord, webdataset,
+};
 
 use crate::{
     inputs::{self, FRAME, MANY, lines, pattern, samples, tfrecords},
@@ -26,6 +28,10 @@ fn fields(samples: Dataset<webdataset::Sample>) -> Pipeline {
     shuffled(
         samples.map(|s| (s.key().to_owned(), s.text("txt").unwrap().to_owned(), s.iter().len())),
     )
+}
+
+fn pairs(rows: Dataset<Array1<i64>>) -> Dataset<(i64, i64)> {
+    rows.map(|row| (row[0], row[1]))
 }
 
 #[cfg(feature = "parquet")]
@@ -104,6 +110,11 @@ cases! {
 
     npy(inputs): shuffled(npy::read::<i64>(inputs.write("a.npy", inputs::npy(MANY))));
     npy_gzip(inputs): shuffled(npy::Reader::new().read::<i64>(inputs.stored("a.npy.gz")));
+    npy_fortran(inputs): shuffled(pairs(npy::read(inputs.write("a.npy", inputs::fortran(MANY)))));
+    npz_stored(inputs):
+        shuffled(npy::Reader::new().array("y").read::<i64>(inputs.stored("stored.npz")));
+    npz_deflated(inputs):
+        shuffled(pairs(npy::Reader::new().array("x").read(inputs.stored("deflated.npz"))));
 
     fixed_length(inputs): shuffled(files::records(inputs.write("a", pattern(3 * 4700)), 3));
     fixed_length_with_options(inputs): {
