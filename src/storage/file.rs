@@ -157,7 +157,7 @@ impl File {
         self.0.stamp.get()
     }
 
-    pub(super) fn was_listed(&self) -> bool {
+    pub(crate) fn was_listed(&self) -> bool {
         self.0.listed
     }
 

@@ -26,6 +26,8 @@ mod parquet_dataset;
 mod parquet_reading;
 #[cfg(feature = "parquet")]
 mod parquet_remote;
+#[cfg(feature = "parquet")]
+mod parquet_writers;
 #[cfg(any(feature = "image", feature = "parquet"))]
 mod real;
 #[cfg(feature = "image")]

@@ -129,7 +129,7 @@ async fn lists_are_ragged_or_side_by_side() -> Result<()> {
     let last = Reader::new().batch_size(2).read(path).to_vec().await?.remove(2);
     assert_eq!(last.matrix::<f32>(["pair"])?, array![[4.0, -4.0], [5.0, -5.0]]);
     assert_eq!(last.matrix::<f32>(["pair", "id"])?, array![[4.0, -4.0, 4.0], [5.0, -5.0, 5.0]]);
-    assert_fails(last.matrix::<u8>(["pair"]), InvalidInput, Some(4), "float");
+    assert_fails(last.matrix::<u8>(["pair"]), BadElement, Some(4), "-4.0 does not fit");
     Ok(())
 }
 

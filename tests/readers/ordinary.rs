@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use ndarray::array;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tensorfeed::{
     ErrorKind::InvalidInput,
@@ -92,4 +94,116 @@ async fn every_format_refuses_an_archive_and_hadoops_snappy() {
     for read in &ANY_BYTES[..3] {
         assert!(!read(fixture("corpus.jsonl.zip")).to_vec().await.unwrap().is_empty());
     }
+}
+
+#[tokio::test]
+async fn a_jobs_markers_have_no_rows_in_any_format() {
+    let folder = Folder::new();
+    for name in ["_SUCCESS", "_metadata", "_started_17", "_committed_17"] {
+        std::fs::write(folder.path(name), if name.ends_with('7') { "{}" } else { "" }).unwrap();
+    }
+    let listed = Dataset::list_files(folder.path("*"));
+    assert_eq!(listed.clone().to_vec().await.unwrap().len(), 4);
+    for &(format, read) in FORMATS {
+        assert_eq!(read(folder.path("_SUCCESS")).to_vec().await.unwrap(), [], "{format}");
+    }
+    let empty = [
+        listed.clone().flat_map(csv::read).map(drop),
+        listed.clone().flat_map(jsonl::read::<Value>).map(drop),
+        listed.clone().flat_map(|file| npy::read::<f32>(file).shard(2, 1)).map(drop),
+        tfrecord::indexed(listed.clone()).map(drop),
+        #[cfg(feature = "parquet")]
+        tensorfeed::parquet::read_all(listed.clone()).map(drop),
+    ];
+    for rows in empty {
+        assert_eq!(rows.to_vec().await.unwrap(), []);
+    }
+    assert_eq!(listed.flat_map(files::read).to_vec().await.unwrap().len(), 4);
+    assert_eq!(text::read(folder.path("_committed_17")).to_vec().await.unwrap(), ["{}"]);
+}
+
+#[derive(Debug, PartialEq, Deserialize)]
+struct Labelled {
+    text: String,
+    label: Option<u8>,
+}
+
+fn labelled<const N: usize>(rows: [(&str, Option<u8>); N]) -> [Labelled; N] {
+    rows.map(|(text, label)| Labelled { text: text.into(), label })
+}
+
+async fn lines<T: DeserializeOwned + Send + 'static>(name: &str) -> Vec<T> {
+    jsonl::read(fixture(name)).to_vec().await.unwrap()
+}
+
+#[tokio::test]
+async fn json_as_python_writes_it() {
+    #[derive(Deserialize)]
+    struct Scored {
+        score: f32,
+    }
+
+    let expected = labelled([("reed 0", Some(1)), ("moss 1", None), ("fern 2", Some(0))]);
+    assert_eq!(lines::<Labelled>("float_labels.jsonl").await, expected);
+    let scores = lines::<Scored>("nan.jsonl").await.into_iter().map(|row| row.score.to_string());
+    assert_eq!(Vec::from_iter(scores), ["0.5", "NaN", "2"]);
+    assert_eq!(lines::<Value>("surrogate.jsonl").await[1], json!({ "text": "moss 1\u{FFFD}" }));
+
+    let elements = jsonl::Reader::new().array().read::<Labelled>(fixture("array.json"));
+    let expected = labelled([("reed 0", None), ("moss 1", None), ("fern 2", None)]);
+    assert_eq!(elements.to_vec().await.unwrap(), expected);
+    assert_refused(|file| jsonl::read::<Labelled>(file).map(drop), "array.json", "Reader::array")
+        .await;
+}
+
+#[tokio::test]
+async fn tables_as_pandas_writes_them() -> tensorfeed::Result<()> {
+    let expected = [("reed 0", Some(0)), ("moss 1\nsecond line", Some(1)), ("fern 2", Some(2))];
+    assert_eq!(csv::read_as::<Labelled>(fixture("breaks.tsv")).to_vec().await?, labelled(expected));
+
+    let rows = csv::read(fixture("dummies.csv")).to_vec().await?;
+    let (features, labels) = csv::Columns::<f32>::all().label::<i64>("label").parse(&rows)?;
+    assert_eq!(features, array![[0.5, 1.0, 0.0], [1.5, 0.0, 1.0], [2.5, 1.0, 0.0]]);
+    assert_eq!(labels, array![0, 1, 0]);
+    assert_eq!(rows[1].deserialize::<(f32, u8, u8, u8)>()?, (1.5, 1, 0, 1));
+    assert_eq!(rows[1].deserialize::<Value>()?["kind_b"], "True");
+    Ok(())
+}
+
+#[tokio::test]
+async fn folders_give_the_columns_that_text_files_lack() -> tensorfeed::Result<()> {
+    let folder = Folder::new();
+    for label in ["07", "__HIVE_DEFAULT_PARTITION__"] {
+        let inner = folder.path(&format!("label=1/text=a%2Fb/size=9/label={label}"));
+        std::fs::create_dir_all(&inner)?;
+        std::fs::write(inner.join("0.csv"), "size;weight\n0,5;2\n")?;
+        std::fs::write(inner.join("0.json"), "{\"size\": NaN}\n{\"text\": \"own\"}\n")?;
+    }
+    let files = |ending: &str| Dataset::list_files(folder.path(&format!("**/*.{ending}")));
+    let expected = labelled([("a/b", Some(7)), ("own", Some(7)), ("a/b", None), ("own", None)]);
+    assert_eq!(files("json").flat_map(jsonl::read::<Labelled>).to_vec().await?, expected);
+    let expected = labelled([("a/b", Some(7)), ("a/b", None)]);
+    assert_eq!(files("csv").flat_map(csv::read_as::<Labelled>).to_vec().await?, expected);
+
+    let rows = files("csv").flat_map(csv::read).to_vec().await?;
+    assert_eq!((rows[0].get("label")?, rows[0].get("size")?), ("07", "0,5"));
+    assert_eq!((rows[0].parse("label")?, rows[1].parse::<u8>("label")?), (Some(7), None));
+    let columns = csv::Columns::<f32>::new(["label", "size"]).default_for("label", -1.0);
+    let (features, classes) = columns.classes("text", ["c", "a/b"]).parse(&rows)?;
+    assert_eq!((features, classes), (array![[7.0, 0.5], [-1.0, 0.5]], array![1, 1]));
+    let all = csv::Columns::<f32>::all().label::<i64>("label");
+    assert_eq!(all.parse(&rows[..1])?, (array![[0.5, 2.0]], array![7]));
+    assert!(all.parse(&rows).unwrap_err().to_string().contains("default_label"));
+    assert!(rows[0].parse::<f32>("text").unwrap_err().to_string().contains("folder"));
+    Ok(())
+}
+
+#[cfg(feature = "parquet")]
+#[tokio::test]
+#[ignore = "takes 3 GB of memory"]
+async fn a_parquet_table_may_hold_over_2_gib() -> tensorfeed::Result<()> {
+    let rows = tensorfeed::parquet::read(fixture("large_values.parquet")).unbatch();
+    let lengths = rows.try_map(|row| row.get::<bytes::Bytes>("blob").map(|blob| blob.len()));
+    assert_eq!(lengths.to_vec().await?, [5_000_000; 450]);
+    Ok(())
 }

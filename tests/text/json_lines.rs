@@ -1,5 +1,7 @@
 //! JSON Lines into a user's type.
 
+use std::collections::BTreeMap;
+
 use futures::StreamExt;
 use serde::Deserialize;
 use serde_json::Value;
@@ -50,6 +52,8 @@ async fn these_read_like_the_clean_file() {
         CLEAN.replace('\n', "\r"),
         CLEAN.replace('\n', "\n  \n\n"),
         CLEAN.trim_end().into(),
+        CLEAN.replace('1', "true").replace('2', "2.0"),
+        CLEAN.replace('{', "{\"more\": [-Infinity, \"\\udc00\"], "),
         CLEAN.replace('é', "\\u00e9"),
         CLEAN.replace("\"id\": 1, \"reply\": null", "\"more\": [], \"id\": 1"),
     ];
@@ -63,17 +67,18 @@ async fn these_read_like_the_clean_file() {
 async fn these_name_their_line_and_cause() {
     let array = format!("[{}]", CLEAN.trim_end().replace('\n', ",\n"));
     let cases = [
-        (array.replace('\n', ""), 1, "jq -c"),
-        (array, 1, "jq -c"),
+        (array.replace('\n', ""), 1, "Reader::array"),
+        (array, 1, "Reader::array"),
         (CLEAN.replace(", ", ",\n").replace('{', "{\n"), 1, "jq -c"),
         (CLEAN.replace("}\n", "},\n"), 1, "no comma"),
         (CLEAN.replace("null}", "null,}"), 1, "trailing comma"),
         (CLEAN.replacen('\n', "", 1), 1, "one whole JSON value"),
         (format!("// notes\n{CLEAN}"), 1, "skip_lines"),
         (format!("```json\n{CLEAN}```"), 1, "code fence"),
-        (CLEAN.replace('2', "NaN"), 2, "no NaN"),
-        (CLEAN.replace('2', "-Infinity"), 2, "no NaN"),
-        (CLEAN.replace('2', "2.0"), 2, "expected u32"),
+        (CLEAN.replace('2', "NaN"), 2, "`NaN`, expected u32"),
+        (CLEAN.replace('2', "2.5"), 2, "expected u32"),
+        (CLEAN.replace('2', "-2.0"), 2, "`-2`, expected u32"),
+        (CLEAN.replace("\"café\"", "NaN"), 2, "expected a string"),
         (CLEAN.replace('2', "\"2\""), 2, "expected u32"),
         (CLEAN.replace("\"id\": 2,", ""), 2, "missing field `id`"),
         (CLEAN[..CLEAN.len() - 2].into(), 2, "cut short"),
@@ -104,4 +109,32 @@ async fn nesting_has_a_limit_that_can_be_raised() {
     }
     let deeper = jsonl::Reader::new().max_depth(200).read::<Value>(nested(200));
     assert_eq!(deeper.to_vec().await.unwrap().len(), 1);
+}
+
+#[tokio::test]
+async fn pythons_numbers_reach_every_place_in_a_type() {
+    #[derive(Debug, PartialEq, Deserialize)]
+    #[serde(tag = "kind")]
+    enum Tagged {
+        Count { count: u8, score: f32 },
+    }
+    #[derive(Debug, PartialEq, Deserialize)]
+    enum Plain {
+        Unit,
+        Pair(i8, Option<f64>),
+    }
+    type Line = (BTreeMap<u8, Plain>, Value, u64);
+
+    let folder = Folder::new();
+    let line = r#"[{"1": "Unit", "2": {"Pair": [-3.0, Infinity]}}, 2.0, 18446744073709551615]"#;
+    let lines = jsonl::read::<Line>(folder.write("a.jsonl", line)).to_vec().await.unwrap();
+    let map = [(1, Plain::Unit), (2, Plain::Pair(-3, Some(f64::INFINITY)))];
+    assert_eq!(lines, [(map.into(), 2.0.into(), u64::MAX)]);
+
+    let file = folder.write("b.jsonl", r#"{"kind": "Count", "count": 7.0, "score": -Infinity}"#);
+    let lines = jsonl::read::<Tagged>(file).to_vec().await.unwrap();
+    assert_eq!(lines, [Tagged::Count { count: 7, score: f32::NEG_INFINITY }]);
+
+    let rounded = jsonl::read::<u64>(folder.write("c.jsonl", "9007199254740993.0")).to_vec().await;
+    refusal(rounded, &["expected u64"]);
 }

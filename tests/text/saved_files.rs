@@ -175,3 +175,31 @@ async fn unusual_headers_are_still_headers() {
     let rows = Reader::new().header(true).read(&spectra).to_vec().await.unwrap();
     assert_eq!(rows[0].get("400.5").unwrap(), "1");
 }
+
+#[tokio::test]
+async fn another_column_never_chooses_a_decimal_mark() {
+    let prices = async |file: &str| {
+        let folder = Folder::new();
+        let rows = Reader::new().read(folder.write("a.csv", file)).to_vec().await?;
+        let by_row: Result<Vec<f64>> =
+            rows.iter().map(|row| Ok(row.parse("price")?.unwrap())).collect();
+        let array = Columns::<f64>::new(["price"]).parse(&rows).map(|a| a.into_iter().collect());
+        assert_eq!(by_row.as_ref().ok(), array.as_ref().ok(), "{file}");
+        array
+    };
+    for file in [
+        "tags,price\n\"1,2\",15\n3,\"1,234\"\n",
+        "tags\tprice\n1,2\t15\n3\t1,234\n",
+        "size\tprice\n0,5\t15\n3\t1.234\n",
+        "version;price\n1.2;15\n3;1.234\n",
+    ] {
+        refusal(prices(file).await, &["Reader::decimal"]);
+    }
+    for file in [
+        "tags,price\n\"1,2\",0.5\n3,1.234\n",
+        "tags;price\n1,2;0.5\n3;1.234\n",
+        "version\tprice\n1.2\t0,5\n3\t1,234\n",
+    ] {
+        assert_eq!(prices(file).await.unwrap(), [0.5, 1.234], "{file}");
+    }
+}

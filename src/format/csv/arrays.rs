@@ -6,10 +6,10 @@ use memchr::memchr;
 use ndarray::{Array1, Array2};
 
 use super::{
-    Columns, Row, Value,
+    Column, Columns, Row, Value,
     columns::{Choice, Classes, Label},
     de::choose,
-    header::{fold, list},
+    header::{fold, folder_error, list, parse_folder},
     split::as_text,
 };
 use crate::{
@@ -29,7 +29,7 @@ pub(super) fn parse<X: Value, Y: Value>(
     };
     let mut features = Vec::new();
     let mut labels = Vec::with_capacity(if label.is_some() { rows.len() } else { 0 });
-    let mut plans: Vec<(&Row, Plan<X>)> = Vec::new();
+    let mut plans: Vec<(&Row, Plan<X, Y>)> = Vec::new();
     for (index, row) in rows.iter().enumerate() {
         if index % WARM_ROWS == 0 {
             warm_rows(&rows[index..rows.len().min(index + WARM_ROWS)]);
@@ -70,7 +70,7 @@ fn warm_rows(rows: &[Row]) {
 
 /// Whether one plan serves both rows, though their headers were made apart.
 fn is_alike(a: &Row, b: &Row) -> bool {
-    let mark = |row: &Row| row.header().notation.plain_mark();
+    let mark = |row: &Row| row.header().notation.plain_mark(0);
     a.width == b.width && a.names() == b.names() && mark(a) == mark(b)
 }
 
@@ -82,30 +82,44 @@ enum Target {
 }
 
 /// Where each field goes, for the rows of one file.
-struct Plan<X> {
-    /// Ends at the last field that is needed.
-    targets: Vec<Target>,
+struct Plan<X, Y> {
+    /// With the mark of its plain numbers. It ends at the last field that is needed.
+    targets: Vec<(Target, Option<u8>)>,
     /// One for each feature.
     defaults: Vec<Option<X>>,
-    mark: Option<u8>,
+    /// The features, by their index, and the label that the file's folders give.
+    folder_features: Vec<(usize, X)>,
+    folder_label: Option<Y>,
 }
 
-impl<X: Value> Plan<X> {
-    fn new<Y>(columns: &Columns<X>, label: Option<&Label<Y>>, row: &Row) -> Result<Self> {
+impl<X: Value, Y: Value> Plan<X, Y> {
+    fn new(columns: &Columns<X>, label: Option<&Label<Y>>, row: &Row) -> Result<Self> {
         let (header, width) = (row.header(), row.width as usize);
-        let mut targets = vec![Target::Skip; width];
+        // Columns that folders give are placed after the row's own.
+        let mut folders: Vec<(&Column, &str)> = Vec::new();
+        let chosen = match &columns.choice {
+            Choice::These(chosen) | Choice::Except(chosen, _) => chosen,
+        };
+        let labels = label.iter().map(|label| &label.column);
+        let with_default = columns.defaults.iter().map(|(column, _)| column);
+        for column in chosen.iter().chain(labels).chain(with_default) {
+            folders.extend(header.folder_value(column).map(|text| (column, text)));
+        }
+        let find = |column: &Column| match folders.iter().position(|(own, _)| *own == column) {
+            Some(place) => Ok(width + place),
+            None => header.find(column, width),
+        };
+        let mut targets = vec![Target::Skip; width + folders.len()];
         if let Some(label) = label {
-            targets[header.find(&label.column, width)?] = Target::Label;
+            targets[find(&label.column)?] = Target::Label;
         }
         let positions = match &columns.choice {
-            Choice::These(chosen) => {
-                chosen.iter().map(|c| header.find(c, width)).collect::<Result<_>>()?
-            }
+            Choice::These(chosen) => chosen.iter().map(find).collect::<Result<_>>()?,
             Choice::Except(left_out, seen) => {
                 let mut wanted: Vec<_> =
                     targets.iter().map(|&target| target == Target::Skip).collect();
                 for column in left_out {
-                    wanted[header.find(column, width)?] = false;
+                    wanted[find(column)?] = false;
                 }
                 let positions: Vec<_> = (0..width).filter(|&position| wanted[position]).collect();
                 check_same_columns(row, &positions, seen)?;
@@ -118,36 +132,67 @@ impl<X: Value> Plan<X> {
                 Target::Feature(_) => "chosen twice",
                 Target::Label => "both the label and a feature",
             };
-            let column = header.describe(position);
+            let column = match position.checked_sub(width) {
+                Some(place) => format!("column {}", folders[place].0),
+                None => header.describe(position),
+            };
             return Err(Error::invalid(format!("{column} is {role}; choose each column once")));
         }
         let mut defaults = vec![columns.default; positions.len()];
         for (column, value) in &columns.defaults {
-            let Target::Feature(index) = targets[header.find(column, width)?] else {
+            let Target::Feature(index) = targets[find(column)?] else {
                 return Err(Error::invalid(format!(
                     "column {column} has a default, but is not one of the features"
                 )));
             };
             defaults[index] = Some(*value);
         }
+        let (mut folder_features, mut folder_label) = (Vec::new(), None);
+        for (target, &(column, text)) in targets.drain(width..).zip(&folders) {
+            let fault = |why: &str| folder_error(column, why);
+            match (target, label) {
+                (Target::Feature(index), _) => {
+                    let value = parse_folder(column, text)?.or(defaults[index]);
+                    folder_features.push((index, value.ok_or_else(|| fault(FEATURE_DEFAULT))?));
+                }
+                (Target::Label, Some(label)) => {
+                    let value = match &label.classes {
+                        Some(classes) => classify(row, text, classes).map_err(|why| fault(&why))?,
+                        None => parse_folder(column, text)?,
+                    };
+                    folder_label =
+                        Some(value.or(label.default).ok_or_else(|| fault(LABEL_DEFAULT))?);
+                }
+                _ => {}
+            }
+        }
         targets.truncate(
             targets.iter().rposition(|&target| target != Target::Skip).map_or(0, |last| last + 1),
         );
-        Ok(Self { targets, defaults, mark: header.notation.plain_mark() })
+        let marks = (0..).map(|position| header.notation.plain_mark(position));
+        Ok(Self {
+            targets: targets.into_iter().zip(marks).collect(),
+            defaults,
+            folder_features,
+            folder_label,
+        })
     }
 
     #[inline]
-    fn read<Y: Value>(
+    fn read(
         &self,
         row: &Row,
         out: &mut [X],
         label: Option<&Label<Y>>,
         labels: &mut Vec<Y>,
     ) -> Result<()> {
+        self.folder_features.iter().for_each(|&(index, value)| out[index] = value);
+        labels.extend(self.folder_label);
         let (mut rest, separator) = (row.bytes(), row.separator);
-        // A mark that is also the separator would run two fields together.
-        let mark = self.mark.filter(|&mark| mark != separator && !is_in_numbers(separator));
-        for (position, target) in self.targets.iter().enumerate() {
+        let is_clear = !is_in_numbers(separator);
+        for (position, (target, mark)) in self.targets.iter().enumerate() {
+            // A mark that is also the separator would run two fields together.
+            let mark = mark.filter(|&mark| mark != separator && is_clear);
             let len = match (*target, label) {
                 (Target::Feature(index), _) => {
                     let (value, len) = match plain(rest, mark, separator) {
@@ -235,7 +280,11 @@ fn other<T: Value>(
     no_default: &str,
 ) -> Result<(T, usize)> {
     let cell = as_text(field(rest, row.separator));
-    let value = row.header().notation.parse(cell).map_err(|why| row.cell_error(position, &why))?;
+    let value = row
+        .header()
+        .notation
+        .parse(position, cell)
+        .map_err(|why| row.cell_error(position, &why))?;
     Ok((value.or(default).ok_or_else(|| row.cell_error(position, no_default))?, cell.len()))
 }
 
@@ -247,19 +296,21 @@ fn class<Y: Value>(
     default: Option<Y>,
 ) -> Result<(Y, usize)> {
     let cell = as_text(field(rest, row.separator));
+    let value = classify(row, cell, classes).map_err(|why| row.cell_error(position, &why))?;
+    Ok((value.or(default).ok_or_else(|| row.cell_error(position, LABEL_DEFAULT))?, cell.len()))
+}
+
+/// The cell's class, or `None` if it is missing.
+fn classify<Y: Value>(row: &Row, cell: &str, classes: &Classes<Y>) -> Result<Option<Y>, String> {
     let found = classes.values.get(cell).or_else(|| {
         choose(cell, classes.names.iter().map(String::as_str)).map(|name| &classes.values[name])
     });
-    let value = match found {
-        Some(&value) => value,
-        None if row.header().notation.is_missing(cell) => {
-            default.ok_or_else(|| row.cell_error(position, LABEL_DEFAULT))?
-        }
-        None => {
-            let why =
-                format!("{} is not one of the classes {}", excerpt(cell), list(&classes.names));
-            return Err(row.cell_error(position, &why));
-        }
-    };
-    Ok((value, cell.len()))
+    if found.is_none() && !row.header().notation.is_missing(cell) {
+        return Err(format!(
+            "{} is not one of the classes {}",
+            excerpt(cell),
+            list(&classes.names)
+        ));
+    }
+    Ok(found.copied())
 }

@@ -2,7 +2,12 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::{layout::Layout, number::Notation, split::Dialect};
+use super::{
+    layout::Layout,
+    marks::{Marks, Shown},
+    number::Notation,
+    split::Dialect,
+};
 use crate::format::text::{LineSettings, join_params, param};
 
 /// How to read CSV and TSV. What is left unset is worked out from each file's first 100 lines.
@@ -91,8 +96,8 @@ impl Reader {
     /// ordinary text. Inside a quoted field it is doubled.
     ///
     /// The default is `'"'`, except in tab-separated files, where raw text often starts with a
-    /// quote. There it applies if the header is quoted, and to a line that only makes sense with
-    /// it: one with a doubled quote or a tab inside a well-formed quoted field.
+    /// quote. There it applies if the header is quoted, and to a row that only makes sense with
+    /// it: one with a doubled quote, a tab or a line end inside a well-formed quoted field.
     ///
     /// # Panics
     ///
@@ -160,7 +165,7 @@ impl Reader {
         self.with(|settings| settings.keep_blank = true)
     }
 
-    /// The decimal mark, `'.'` or `','`. By default the file's other numbers decide, and a value
+    /// The decimal mark, `'.'` or `','`. By default each column's own numbers decide, and a value
     /// such as `1,234` that they leave in doubt is an error.
     ///
     /// # Panics
@@ -250,21 +255,25 @@ impl Reader {
         }
     }
 
-    /// `point` and `comma` tell whether some number in the file has that decimal mark beyond doubt.
-    pub(super) fn notation(&self, delimiter: u8, point: bool, comma: bool) -> Notation {
+    /// `shown` has the decimal marks that each of the first columns shows.
+    pub(super) fn notation(&self, delimiter: u8, shown: &[Shown]) -> Notation {
         let implied = match self.thousands {
             Some('.') => Some(b','),
             Some(',') => Some(b'.'),
             _ => None,
         };
-        let (sure, point, comma) = match (self.decimal.or(implied), point, comma) {
-            (Some(mark), ..) => (Some(mark), mark == b'.', mark == b','),
-            (None, false, true) => (Some(b','), true, true),
-            // Semicolons come from countries in which a point separates thousands.
-            (None, false, false) | (None, true, true) if delimiter == b';' => (None, true, true),
-            (None, ..) => (Some(b'.'), true, delimiter != b','),
+        let all = Shown {
+            point: shown.iter().any(|column| column.point),
+            comma: shown.iter().any(|column| column.comma),
         };
-        Notation { sure, point, comma, thousands: self.thousands, missing: self.missing.clone() }
+        let stated = self.decimal.or(implied).map(Marks::only);
+        let marks = |own| stated.unwrap_or_else(|| Marks::infer(delimiter, own, all));
+        Notation {
+            columns: shown.iter().copied().map(marks).collect(),
+            others: marks(Shown::default()),
+            thousands: self.thousands,
+            missing: self.missing.clone(),
+        }
     }
 
     pub(super) fn params(&self) -> String {

@@ -12,7 +12,7 @@ use crate::{Error, Result, format::text::excerpt};
 
 pub(super) fn from_row<'a, T: Deserialize<'a>>(row: &'a Row) -> Result<T> {
     let mut cells = Cells { row, rest: row.fields(), taken: 0, top: true, keyed: false };
-    match T::deserialize(&mut cells) {
+    match row.header().partition.complete(&mut cells) {
         Ok(value) if cells.keyed || cells.rest.is_done() => Ok(value),
         Ok(_) => Err(row.place(Error::bad_element(format!(
             "the row has {} fields, and the type takes only {}; to leave some out, use a struct \
@@ -81,7 +81,7 @@ impl<'a> Cells<'a> {
     }
 
     fn value<T: Value>(&mut self) -> Result<T, Fault> {
-        let parsed = self.row.header().notation.parse(self.take()?);
+        let parsed = self.row.header().notation.parse(self.taken, self.take()?);
         let missing = "the value is missing; make the field an `Option` to allow that";
         let value = parsed.and_then(|value| value.ok_or_else(|| missing.to_owned()));
         value.map_err(|why| Fault::Cell(self.taken - 1, why))
@@ -224,7 +224,8 @@ impl<'a> Deserializer<'a> for &mut Cells<'a> {
                     _ => visitor.visit_borrowed_str(cell),
                 }
             }
-            _ => match notation.parse::<f64>(cell) {
+            _ if !digits.iter().any(u8::is_ascii_digit) => visitor.visit_borrowed_str(cell),
+            _ => match notation.parse::<f64>(self.taken - 1, cell) {
                 Ok(Some(value)) if value.is_finite() => visitor.visit_f64(value),
                 _ => visitor.visit_borrowed_str(cell),
             },

@@ -1,5 +1,7 @@
 //! Framing a file's rows: its first lines are sniffed, then its header is read, then the rest.
 
+use std::ops::Range;
+
 use super::{
     Reader, Row,
     group::{Checked, Grouper},
@@ -36,6 +38,8 @@ struct Framer {
 /// The lines of one row, whose fields are in `Framer::split`.
 struct Framed {
     len: usize,
+    /// The content of the last of them.
+    last_line: Range<usize>,
     /// What is wrong with it, short of losing track of where rows end.
     fault: Option<Error>,
 }
@@ -163,7 +167,7 @@ impl Framer {
     /// Splits the row at the front of `bytes`, if all its lines are there.
     fn frame(&mut self, bytes: &[u8], last: bool, dialect: &Dialect) -> Result<Option<Framed>> {
         let (lines, split) = (&self.lines, &mut self.split);
-        let mut framed = Framed { len: 0, fault: None };
+        let mut framed = Framed { len: 0, last_line: 0..0, fault: None };
         split.clear();
         loop {
             let unclosed = |split: &Split, until: &str| {
@@ -201,6 +205,7 @@ impl Framer {
                 lines.charset.decode_lossy(line.content)
             });
             let text = if split.lines == 0 { without_mark(&text) } else { &text };
+            framed.last_line = framed.len..framed.len + line.content.len();
             framed.len += line.len;
             let opened = split.quote_line;
             match split.feed(text, line.ending, dialect) {
@@ -243,7 +248,24 @@ impl Framer {
         };
         let (mut len, mut lines) = (line.len, 1);
         if !(self.is_comment(text) || (dialect.is_blank(text.as_bytes()) && !is_kept())) {
-            take(if is_valid && dialect.is_plain(text.as_bytes()) {
+            let mut joined = None;
+            if layout.may_run_on(text, &mut self.split) {
+                match self.frame(bytes, last, &dialect.quoting()) {
+                    Ok(None) => return Ok(None),
+                    // A quote that is never closed properly is text.
+                    framed => {
+                        joined = framed.ok().flatten().filter(|framed| {
+                            let end = charset.decode_lossy(&bytes[framed.last_line.clone()]);
+                            layout.is_evidently_joined(text, &end, &self.split)
+                        })
+                    }
+                }
+            }
+            take(if let Some(framed) = joined {
+                (len, lines) = (framed.len, self.split.lines);
+                let row = framed.fault.map_or_else(|| layout.joined_row(&self.split), Err);
+                row.map_err(|error| spanning(error, number, lines))
+            } else if is_valid && dialect.is_plain(text.as_bytes()) {
                 layout.plain_row(text, &mut self.split)
             } else {
                 let Some(framed) = self.frame(bytes, last, dialect)? else { return Ok(None) };

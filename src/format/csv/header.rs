@@ -6,14 +6,18 @@ use std::{
     sync::OnceLock,
 };
 
-use super::number::Notation;
-use crate::{Error, Result, format::text::excerpt};
+use super::number::{Notation, Value, parse_plain};
+use crate::{
+    Error, Result,
+    format::{hive::Partition, text::excerpt},
+};
 
 /// A column, by its name in the header (`"age"`) or its position from 0 (`3`).
 ///
 /// A name matches exactly if it can. Failing that, letter case is ignored, and spaces, `_`, and a
 /// `-` or `.` between letters count as the same, so `sepal_length` finds `Sepal Length`. A name
-/// that fits two columns is an error.
+/// that fits two columns is an error, and one that fits none is looked for in the file's path, as a
+/// folder such as `label=1`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Column(pub(super) Key);
 
@@ -69,6 +73,8 @@ pub(super) struct Header {
     pub(super) file: Option<String>,
     pub(super) names: Option<Vec<String>>,
     pub(super) notation: Notation,
+    /// The columns that the file's folders add.
+    pub(super) partition: Partition,
     /// For the first struct that rows were read into: its fields, and the key of each column.
     pub(super) struct_keys: OnceLock<(&'static [&'static str], Vec<Option<&'static str>>)>,
     exact: OnceLock<Index>,
@@ -86,7 +92,8 @@ impl Header {
         notation: Notation,
     ) -> Self {
         let (struct_keys, exact, folded, unique) = Default::default();
-        Self { file, names, notation, struct_keys, exact, folded, unique }
+        let partition = file.as_deref().map(Partition::of).unwrap_or_default();
+        Self { file, names, notation, partition, struct_keys, exact, folded, unique }
     }
 
     fn names(&self) -> &[String] {
@@ -117,6 +124,13 @@ impl Header {
             ))),
             found => Ok(found.map(|&(position, _)| position)),
         }
+    }
+
+    /// The text of a column that only a folder has. It is empty for a null.
+    pub(super) fn folder_value(&self, column: &Column) -> Option<&str> {
+        let Key::Name(name) = &column.0 else { return None };
+        let value = self.partition.get(name)?;
+        matches!(self.search(name), Ok(None)).then_some(value.unwrap_or_default())
     }
 
     /// The position of a column in a row of `width` fields.
@@ -178,6 +192,16 @@ impl Header {
             None => format!("column {position}"),
         }
     }
+}
+
+/// Reads what `Header::folder_value` gave for `column`.
+pub(super) fn parse_folder<T: Value>(column: &Column, text: &str) -> Result<Option<T>> {
+    let misfit = || folder_error(column, &format!("cannot read {} as {}", excerpt(text), T::NAME));
+    (!text.is_empty()).then(|| parse_plain(text).ok_or_else(misfit)).transpose()
+}
+
+pub(super) fn folder_error(column: &Column, why: &str) -> Error {
+    Error::bad_element(format!("column {column}, from the file's folder: {why}"))
 }
 
 /// Names for a message.

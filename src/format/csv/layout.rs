@@ -74,9 +74,31 @@ impl Layout {
             return false;
         }
         split.clear();
-        split.feed(text, "", &Dialect { quote: Some(b'"'), ..self.dialect }) == Step::Done
+        split.feed(text, "", &self.dialect.quoting()) == Step::Done
             && self.fits(split.count)
             && (split.any_escaped || !self.fits(count))
+    }
+
+    /// Whether a line that would be read with quotes as text leaves one open if they are not.
+    #[inline]
+    pub(super) fn may_run_on(&self, text: &str, split: &mut Split) -> bool {
+        self.quotes_if_evident && text.contains('"') && {
+            split.clear();
+            split.feed(text, "", &self.dialect.quoting()) == Step::Open
+        }
+    }
+
+    /// Whether the lines that quotes have joined in `split` are one row: it fits the table, and the
+    /// `first` or the `last` of them does not. Raw lines with a stray quote each fit by themselves.
+    pub(super) fn is_evidently_joined(&self, first: &str, last: &str, split: &Split) -> bool {
+        let fits_alone =
+            |line: &str| self.fits(line.split(char::from(self.dialect.delimiter)).count());
+        self.fits(split.count) && !(fits_alone(first) && fits_alone(last))
+    }
+
+    /// The row of those lines.
+    pub(super) fn joined_row<'a>(&self, split: &'a Split) -> Result<Checked<'a>> {
+        self.row(&split.bytes, SEPARATOR, split.count)
     }
 
     fn fits(&self, count: usize) -> bool {

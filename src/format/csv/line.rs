@@ -6,6 +6,7 @@ use super::{
     Reader, Row,
     header::Header,
     layout::{Layout, STRAY_TEXT},
+    marks::Shown,
     split::{Split, Step},
 };
 use crate::{Error, Result, format::text::excerpt};
@@ -43,8 +44,9 @@ impl Reader {
     pub fn parse_line(&self, line: &str) -> Result<Row> {
         let layout = self.line_layout.get_or_init(|| {
             let delimiter = self.delimiter.unwrap_or(b',');
-            let header =
-                Header::new(None, self.names.clone(), self.notation(delimiter, true, false));
+            let mut notation = self.notation(delimiter, &[Shown { point: true, comma: false }]);
+            notation.others = notation.columns[0];
+            let header = Header::new(None, self.names.clone(), notation);
             let width = self.names.as_ref().map(Vec::len);
             Arc::new(Layout::new(self, self.dialect(delimiter), header, width, 0))
         });

@@ -29,8 +29,8 @@ mod group;
 mod header;
 mod layout;
 mod line;
+mod marks;
 mod number;
-
 mod row;
 mod sniff;
 mod split;
@@ -43,6 +43,7 @@ use self::decoder::CsvDecoder;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub use self::fuzzing::fuzz;
+pub(crate) use self::number::parse_plain;
 pub use self::{
     builder::Reader,
     columns::{Columns, Labeled},
@@ -87,7 +88,8 @@ pub fn read(file: impl Into<File>) -> Dataset<Row> {
 /// The rows of a file as [`read`] finds them, each read into a `T` on the reader's worker thread.
 ///
 /// - A struct's fields are matched to the header as a [`Column`] is, and other columns are
-///   ignored. With no header, and for tuples, arrays and `Vec`s, cells are taken in order and none
+///   ignored. A field that the header lacks is taken from a folder such as `label=1` in the file's
+///   path. With no header, and for tuples, arrays and `Vec`s, cells are taken in order and none
 ///   may be left over.
 /// - A `String` is the cell as written, be it `null`, `NA` or `007`. Numbers and `bool`s are read
 ///   as a [`Value`] is. An enum's variant may be in another letter case.

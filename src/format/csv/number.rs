@@ -2,12 +2,14 @@
 
 use std::borrow::Cow;
 
+use super::marks::Marks;
 use crate::format::text::excerpt;
 
 /// A type that a cell can be read as: `f32`, `f64`, an integer of up to 64 bits, or `bool`.
 ///
 /// Spaces around the value are ignored. Floats are rounded correctly, and may be `nan` or `inf`.
-/// An integer may be written `3.0` or `3e2`, if that is exact. A `bool` is `true`, `false`, `yes`,
+/// An integer may be written `3.0` or `3e2`, if that is exact. `True` and `False` are the numbers 1
+/// and 0. A `bool` is `true`, `false`, `yes`,
 /// `no`, `t`, `f`, `y`, `n`, `1` or `0`, in any letter case. The trait is sealed.
 pub trait Value: sealed::Parse {}
 
@@ -26,21 +28,23 @@ pub(super) mod sealed {
 /// How one file writes numbers and missing values.
 #[derive(Clone, Debug)]
 pub(super) struct Notation {
-    /// The mark that is decimal even in `1.234` or `1,234`, if that is known.
-    pub(super) sure: Option<u8>,
-    /// Whether each mark is accepted where it cannot be a thousands separator.
-    pub(super) point: bool,
-    pub(super) comma: bool,
+    /// Those of the first columns, and those of all the rest.
+    pub(super) columns: Vec<Marks>,
+    pub(super) others: Marks,
     pub(super) thousands: Option<char>,
     pub(super) missing: Vec<String>,
 }
 
 impl Notation {
+    fn marks(&self, column: usize) -> Marks {
+        self.columns.get(column).copied().unwrap_or(self.others)
+    }
+
     /// The mark to hand to `Parse::prefix`, unless a cell that it accepts could mean something else.
-    pub(super) fn plain_mark(&self) -> Option<u8> {
+    pub(super) fn plain_mark(&self, column: usize) -> Option<u8> {
         let numeric = |marker: &String| marker.bytes().any(|byte| byte.is_ascii_digit());
         // 0xFE is in no row, which leaves only whole numbers to the short cut.
-        (!self.missing.iter().any(numeric)).then_some(self.sure.unwrap_or(0xFE))
+        (!self.missing.iter().any(numeric)).then_some(self.marks(column).sure.unwrap_or(0xFE))
     }
 
     pub(super) fn is_missing(&self, cell: &str) -> bool {
@@ -49,12 +53,12 @@ impl Notation {
     }
 
     /// The cell's value, `None` if it is missing, or why it cannot be read.
-    pub(super) fn parse<T: Value>(&self, cell: &str) -> Result<Option<T>, String> {
+    pub(super) fn parse<T: Value>(&self, column: usize, cell: &str) -> Result<Option<T>, String> {
         if self.is_missing(cell) {
             return Ok(None);
         }
         let cell = cell.trim();
-        let value = self.normalize(cell).and_then(|text| T::whole(&text));
+        let value = self.normalize(self.marks(column), cell).and_then(|text| whole(&text));
         value.map(Some).map_err(|why| {
             let why = if why.is_empty() { advice(cell) } else { why };
             format!("cannot read {} as {}: {why}", excerpt(cell), T::NAME)
@@ -62,7 +66,7 @@ impl Notation {
     }
 
     /// Rewrites a number with a decimal point and no grouping.
-    fn normalize<'a>(&self, cell: &'a str) -> Result<Cow<'a, str>, &'static str> {
+    fn normalize<'a>(&self, marks: Marks, cell: &'a str) -> Result<Cow<'a, str>, &'static str> {
         let mut text = Cow::Borrowed(cell);
         if let Some(rest) = cell.strip_prefix('\u{2212}') {
             text = format!("-{rest}").into();
@@ -77,17 +81,31 @@ impl Notation {
         let Some(mark) = text.bytes().find(|byte| matches!(byte, b'.' | b',')) else {
             return Ok(text);
         };
-        if self.sure != Some(mark) {
+        if marks.sure != Some(mark) {
             if is_grouped(&text, |c| c == char::from(mark)) {
                 return Err("its mark could be decimal or separate thousands; set \
                             `Reader::decimal` or `Reader::thousands`");
             }
-            if !(if mark == b'.' { self.point } else { self.comma }) {
+            if !(if mark == b'.' { marks.point } else { marks.comma }) {
                 return Err("");
             }
         }
         Ok(if mark == b',' { text.replacen(',', ".", 1).into() } else { text })
     }
+}
+
+/// As `Parse::whole`, and a boolean is also the number 1 or 0.
+fn whole<T: Value>(text: &str) -> Result<T, &'static str> {
+    T::whole(match text {
+        _ if text.eq_ignore_ascii_case("true") => "1",
+        _ if text.eq_ignore_ascii_case("false") => "0",
+        _ => text,
+    })
+}
+
+/// A value that a program has written, with a point for its decimal mark.
+pub(crate) fn parse_plain<T: Value>(text: &str) -> Option<T> {
+    whole(text).ok()
 }
 
 /// Whether the text is a whole number in groups of three digits, such as `-12,345`.

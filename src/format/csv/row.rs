@@ -4,7 +4,12 @@ use std::{fmt, ops::Range, sync::Arc};
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::{Column, Value, de, group::Group, header::Header, split::Fields};
+use super::{
+    Column, Value, de,
+    group::Group,
+    header::{Header, parse_folder},
+    split::Fields,
+};
 use crate::{Error, Result};
 
 /// One row of a CSV or TSV file: its values as text, with quotes taken off and nothing else changed.
@@ -42,7 +47,8 @@ impl Row {
     ///
     /// If there is no such column, or the name fits two.
     pub fn get(&self, column: impl Into<Column>) -> Result<&str> {
-        Ok(self.cell(&column.into())?.1)
+        let column = column.into();
+        self.header().folder_value(&column).map_or_else(|| Ok(self.cell(&column)?.1), Ok)
     }
 
     /// The number or `bool` in a column, or `None` if the cell is empty or marks a
@@ -52,8 +58,12 @@ impl Row {
     ///
     /// As for [`get`](Self::get), and if the text is not a `T`.
     pub fn parse<T: Value>(&self, column: impl Into<Column>) -> Result<Option<T>> {
-        let (position, cell) = self.cell(&column.into())?;
-        self.header().notation.parse(cell).map_err(|why| self.cell_error(position, &why))
+        let column = column.into();
+        if let Some(text) = self.header().folder_value(&column) {
+            return parse_folder(&column, text).map_err(|error| self.place(error));
+        }
+        let (position, cell) = self.cell(&column)?;
+        self.header().notation.parse(position, cell).map_err(|why| self.cell_error(position, &why))
     }
 
     /// Reads the row into a serde type, by the rules of [`read_as`](super::read_as). The type may

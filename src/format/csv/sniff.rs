@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 
 use super::{
     Reader,
+    marks::Shown,
     number::{Notation, evident_mark, is_numeric},
     split::{Dialect, Split, Step},
 };
@@ -39,6 +40,7 @@ struct Sampled<'a> {
     filled: usize,
     used: usize,
     any_quoted: bool,
+    has_line_ends: bool,
 }
 
 /// `lines` are numbered, and hold neither comments nor line endings.
@@ -54,7 +56,7 @@ pub(super) fn sniff(mut lines: &[(u64, String)], settings: &Reader) -> Result<Sn
     }
     let delimiter = delimiter.map_or_else(|| find_delimiter(lines, settings), Ok)?;
     let mut dialect = settings.dialect(delimiter);
-    let mut rows = parse(lines, dialect);
+    let mut rows = parse_table(lines, dialect, settings);
     if settings.has_header() && settings.lines.skip.is_none() {
         rows.drain(..count_titles(&rows)?);
         first_line = rows.first().map_or(first_line, |header| header.line);
@@ -62,7 +64,7 @@ pub(super) fn sniff(mut lines: &[(u64, String)], settings: &Reader) -> Result<Sn
     }
     if delimiter == b'\t' && settings.quote.is_none() {
         // A writer that quotes the header, or something in every row, quotes by the rules.
-        let with_quotes = Dialect { quote: Some(b'"'), ..dialect };
+        let with_quotes = dialect.quoting();
         let quoted = parse(lines, with_quotes);
         let judged = if settings.has_header() { 1 } else { rows.len().max(2) };
         let agree = |(a, b): (&Sampled, &Sampled)| a.any_quoted && a.line == b.line;
@@ -85,11 +87,16 @@ pub(super) fn sniff(mut lines: &[(u64, String)], settings: &Reader) -> Result<Sn
         );
         return Err(Error::damaged(message).with_line(first.line));
     }
-    let shows =
-        |mark| data.iter().flat_map(|row| &row.cells).any(|c| evident_mark(c) == Some(mark));
+    let mut shown =
+        vec![Shown::default(); data.iter().map(|row| row.cells.len()).max().unwrap_or(0)];
+    for (column, cell) in data.iter().flat_map(|row| row.cells.iter().enumerate()) {
+        let mark = evident_mark(cell);
+        shown[column].point |= mark == Some(b'.');
+        shown[column].comma |= mark == Some(b',');
+    }
     Ok(Sniffed {
         dialect,
-        notation: settings.notation(delimiter, shows(b'.'), shows(b',')),
+        notation: settings.notation(delimiter, &shown),
         first_line,
         width: usual_width(&rows).map(|(width, _)| width),
         used: data.iter().map(|row| row.used).max().unwrap_or(0),
@@ -125,6 +132,23 @@ fn declared_delimiter(line: &str) -> Option<u8> {
     }
 }
 
+/// As `parse`, but where quotes are text unless a row shows otherwise, they join lines if that makes
+/// the table more regular.
+fn parse_table<'a>(
+    lines: &'a [(u64, String)],
+    dialect: Dialect,
+    settings: &Reader,
+) -> Vec<Sampled<'a>> {
+    let rows = parse(lines, dialect);
+    if dialect.quote.is_some() || settings.quote.is_some() {
+        return rows;
+    }
+    let quoted = parse(lines, dialect.quoting());
+    let odd = |rows: &[Sampled]| usual_width(rows).map_or(0, |(_, votes)| rows.len() - votes);
+    let is_better = quoted.iter().any(|row| row.has_line_ends) && odd(&quoted) < odd(&rows);
+    if is_better { quoted } else { rows }
+}
+
 /// The well-formed rows of the sample.
 fn parse(lines: &[(u64, String)], dialect: Dialect) -> Vec<Sampled<'_>> {
     // Whether fields are padded is not known yet, and padding would hide their quotes.
@@ -144,8 +168,18 @@ fn parse(lines: &[(u64, String)], dialect: Dialect) -> Vec<Sampled<'_>> {
                 let (filled, used) = filled.fold((0, 0), |(n, _), (at, _)| (n + 1, at + 1));
                 let cells =
                     split.fields().take(SAMPLE_COLUMNS).map(|c| c.trim().to_owned()).collect();
-                let (count, any_quoted) = (split.count, split.any_quoted);
-                rows.push(Sampled { line, text: first, cells, count, filled, used, any_quoted });
+                let (count, any_quoted, has_line_ends) =
+                    (split.count, split.any_quoted, split.lines > 1);
+                rows.push(Sampled {
+                    line,
+                    text: first,
+                    cells,
+                    count,
+                    filled,
+                    used,
+                    any_quoted,
+                    has_line_ends,
+                });
             }
         }
         split.clear();
@@ -167,7 +201,7 @@ fn find_delimiter(lines: &[(u64, String)], settings: &Reader) -> Result<u8> {
         if !lines.iter().any(|(_, text)| text.contains(char::from(delimiter))) {
             continue;
         }
-        let rows = parse(lines, settings.dialect(delimiter));
+        let rows = parse_table(lines, settings.dialect(delimiter), settings);
         let Some((width, votes)) = usual_width(&rows) else { continue };
         let in_first = rows[0].count > 1 && rows[0].line == lines[0].0;
         let is_usual = width > 1 && 2 * votes >= rows.len();

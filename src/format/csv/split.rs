@@ -18,6 +18,11 @@ pub(super) struct Dialect {
 }
 
 impl Dialect {
+    /// The same, with the usual quotes.
+    pub(super) fn quoting(self) -> Self {
+        Self { quote: Some(b'"'), ..self }
+    }
+
     /// Whether the line's fields are exactly what lies between its delimiters.
     #[inline]
     pub(super) fn is_plain(&self, line: &[u8]) -> bool {

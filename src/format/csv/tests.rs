@@ -50,6 +50,20 @@ fn a_tsv_field_may_start_with_a_quote() {
 }
 
 #[test]
+fn quotes_join_the_lines_of_a_tsv_row_unless_those_are_rows_themselves() {
+    let rows = |body: &str| read(&Reader::new(), format!("a\tb\n{body}"));
+    assert_eq!(
+        rows("\"x, w\n\ny, z\"\t1\n2\t\"p\r\n\"\"q\"\"\"\n"),
+        ["2: x, w\n\ny, z|1", "5: 2|p\r\n\"q\""]
+    );
+    assert_eq!(rows("\"x\n\"\t\"\ny\""), ["2: x\n|\ny"]);
+    assert_eq!(rows("\"x\t1\nshort\ny\"\t2\n"), ["2: \"x|1", "BadElement at 3", "4: y\"|2"]);
+    assert_eq!(rows("1\t\"x\n2\ty\n"), ["2: 1|\"x", "3: 2|y"]);
+    let late = format!("a\tb\n{}\"x\ny\"\t1\n", "0\t0\n".repeat(110));
+    assert_eq!(read(&Reader::new(), late)[110..], ["112: x\ny|1"]);
+}
+
+#[test]
 fn dialect_settings() {
     let new = Reader::new;
     assert_eq!(read(&new().escape('\\'), "a,b\n\"x\\\"\\\\\\n\",1"), ["2: x\"\\\\n|1"]);
@@ -170,7 +184,7 @@ fn random_text_under_random_settings() {
 fn whatever_a_writer_quotes_comes_back() {
     let mut rng = StdRng::seed_from_u64(3);
     for _ in 0..1000 {
-        let delimiter = *[",", ";", "|"].choose(&mut rng).unwrap();
+        let delimiter = *[",", ";", "|", "\t"].choose(&mut rng).unwrap();
         let ending = *["\n", "\r\n", "\r"].choose(&mut rng).unwrap();
         let cell = |rng: &mut StdRng| -> String {
             let letters: Vec<_> = ",;|\t\"\r\n é1.x".chars().collect();
@@ -187,6 +201,10 @@ fn whatever_a_writer_quotes_comes_back() {
         let mut lines = vec![["a", "b", "c"].join(delimiter)];
         lines.extend(table.iter().map(|row| row.each_ref().map(quote).join(delimiter)));
         let file = lines.join(ending);
+        // With a tab before and after a line end, each line could be a raw row of its own.
+        if delimiter == "\t" && table.iter().flatten().any(|cell| cell.contains('\t')) {
+            continue;
+        }
         let rows = decode_all(CsvDecoder::new(&Reader::new(), "input", Ok), file.as_bytes(), 7);
         let rows: Vec<[String; 3]> = (rows.into_iter())
             .map(|row| {

@@ -2,54 +2,54 @@
 
 use std::borrow::Cow;
 
-use memchr::{memchr2_iter, memrchr};
+use memchr::memrchr;
 use serde::de::DeserializeOwned;
 
-use super::Reader;
+use super::{
+    Reader,
+    parser::{Parser, is_deeper},
+    python::{self, Syntax},
+};
 use crate::{
-    Error, Result,
+    Error, ErrorKind, Result,
     format::{
         reader::{ByteWindow, Decoder, Sink},
-        text::{Charset, LineDecoder, Lines, TextLine, excerpt},
+        text::{Charset, LineDecoder, Lines, TextLine},
     },
 };
 
+const SET_ARRAY: &str = "set `Reader::array`";
+
 pub(super) fn decoder<T: DeserializeOwned + Send + 'static>(
     settings: &Reader,
+    file: &str,
 ) -> impl Decoder<Item = T> + use<T> {
-    let max_depth = settings.max_depth;
+    let parser = Parser::new(settings, file);
+    let in_bulk = parser.partition.is_empty().then_some(settings.max_depth);
     let parse = move |line: TextLine<'_>| {
         // Files that were joined have a byte-order mark where each began.
         let text = line.text.trim_start_matches('\u{FEFF}');
-        if is_deeper(text.as_bytes(), max_depth) {
-            return Some(Err(Error::bad_element(format!(
-                "arrays and objects are nested more than {max_depth} deep; if that is as it should \
-                 be, raise `Reader::max_depth`"
-            ))));
-        }
-        (!text.trim_start().is_empty()).then(|| {
-            let mut parser = serde_json::Deserializer::from_str(text);
-            parser.disable_recursion_limit();
-            let value = T::deserialize(&mut parser).and_then(|value| parser.end().map(|()| value));
-            value.map_err(|error| explain(&error, text, line.is_first, line.is_unended))
-        })
+        let explain = |error| explain(error, text, &line, |start| parser.starts::<T>(start));
+        (!text.trim_start().is_empty()).then(|| parser.parse(text).map_err(explain))
     };
     let lines = Lines::new(settings.lines.clone(), "max_line_bytes", Some(true));
-    Values { by_line: LineDecoder { lines, parse }, max_depth }
+    Values { by_line: LineDecoder { lines, parse }, in_bulk }
 }
 
 /// A parser for each line would grow a buffer anew for each text with an escape. So one parser reads
 /// on while each line holds just one good value, and `by_line` takes the rest of the window.
 struct Values<F> {
     by_line: LineDecoder<F>,
-    max_depth: usize,
+    /// The limit on depth, unless each value has to be completed from the file's folders.
+    in_bulk: Option<usize>,
 }
 
 impl<F> Values<F> {
     fn read_good_lines<T: DeserializeOwned>(&mut self, bytes: &[u8], out: &mut Sink<T>) -> usize {
         let lines = &mut self.by_line.lines;
         let is_utf8 = lines.is_ready() && lines.charset == Charset::UTF_8;
-        let end = memrchr(b'\n', bytes).filter(|_| is_utf8);
+        let Some(max_depth) = self.in_bulk.filter(|_| is_utf8) else { return 0 };
+        let end = memrchr(b'\n', bytes);
         let Some(Cow::Borrowed(text)) = end.and_then(|end| lines.charset.decode(&bytes[..=end]))
         else {
             return 0;
@@ -58,7 +58,7 @@ impl<F> Values<F> {
         let (mut values, mut used) = (serde_json::Deserializer::from_str(text).into_iter(), 0);
         while !out.is_full()
             && let Ok(Some(line)) = lines.peek(&text.as_bytes()[used..], false, 0)
-            && !is_deeper(line.content, self.max_depth)
+            && !is_deeper(line.content, max_depth)
             && let Some(Ok(value)) = values.next()
             && values.byte_offset() == used + line.content.len()
         {
@@ -80,7 +80,19 @@ where
         let mut used = self.by_line.lines.start(window)?;
         used += self.read_good_lines(&window.bytes[used..], out);
         let (bytes, offset) = (&window.bytes[used..], window.offset + used as u64);
-        Ok(used + self.by_line.decode(ByteWindow { bytes, offset, ..window }, out)?)
+        let decoded = self.by_line.decode(ByteWindow { bytes, offset, ..window }, out);
+        decoded.map(|len| used + len).map_err(|error| match error.kind() {
+            // Python writes an array of any size on one line.
+            ErrorKind::DamagedFile
+                if out.record() == 0
+                    && bytes.starts_with(b"[{")
+                    && self.by_line.lines.peek(bytes, window.last, 0).is_err() =>
+            {
+                Error::invalid(format!("if the file is one JSON array, {SET_ARRAY}"))
+                    .with_source(error)
+            }
+            _ => error,
+        })
     }
 
     fn save(&self) -> Option<Vec<u64>> {
@@ -92,66 +104,39 @@ where
     }
 }
 
-/// Whether arrays and objects are nested beyond `limit`, which protects the parser's stack.
-fn is_deeper(json: &[u8], limit: usize) -> bool {
-    if memchr2_iter(b'[', b'{', json).nth(limit).is_none() {
-        return false;
-    }
-    let (mut depth, mut in_string, mut escaped) = (0usize, false, false);
-    json.iter().any(|byte| {
-        match byte {
-            _ if escaped => escaped = false,
-            b'\\' => escaped = in_string,
-            b'"' => in_string = !in_string,
-            b'[' | b'{' if !in_string => depth += 1,
-            b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        depth > limit
-    })
-}
-
+/// Adds what the line's place in the file tells. `fits` says whether some text starts with an element.
 #[cold]
-fn explain(error: &serde_json::Error, text: &str, first: bool, unended: bool) -> Error {
+fn explain(error: Error, text: &str, at: &TextLine<'_>, fits: impl Fn(&str) -> bool) -> Error {
     let line = text.trim();
     // The type may object before the parser has seen that the line is incomplete.
-    let syntax = serde_json::from_str::<serde::de::IgnoredAny>(line).err();
-    let incomplete = syntax.as_ref().is_some_and(serde_json::Error::is_eof);
-    if incomplete && unended {
+    let syntax = python::syntax(line);
+    let incomplete = syntax == Syntax::Incomplete;
+    if incomplete && at.is_unended {
         return Error::damaged("the file ends in the middle of a JSON value, so it was cut short");
     }
-    let array_of_objects = line.strip_prefix('[').is_some_and(|s| s.trim_start().starts_with('{'));
-    if first && incomplete && (array_of_objects || line == "[" || line == "{") {
-        return Error::damaged(
+    let objects = line.strip_prefix('[').filter(|rest| rest.trim_start().starts_with('{'));
+    if at.is_first && (line == "[" || objects.is_some_and(|objects| incomplete || fits(objects))) {
+        return Error::invalid(format!(
+            "the file is one JSON array, and not JSON Lines: {SET_ARRAY}"
+        ));
+    }
+    if at.is_first && line == "{" {
+        return Error::invalid(
             "the file is JSON that is spread over many lines, and JSON Lines has one value on \
-             each; convert it with `jq -c '.[]'` for an array, or `jq -c .` for objects",
+             each; convert it with `jq -c .`",
         );
     }
-    // serde_json saw one line, so its own line number would mislead. It quotes strings in full.
-    let full = error.to_string();
-    let cause = full.rsplit_once(" at line ").map_or(&*full, |(cause, _)| cause);
-    let cause = match cause.char_indices().nth(300) {
-        Some((end, _)) => format!("{}...", &cause[..end]),
-        None => cause.to_owned(),
-    };
-    let at = (0..error.column().min(text.len())).rev().find(|&at| text.is_char_boundary(at));
-    let (before, after) = text.split_at(at.unwrap_or(0));
-    let from = before.char_indices().rev().take(30).last().map_or(0, |(at, _)| at);
     let hint = match syntax {
-        None if array_of_objects => {
-            "; if the file is one JSON array, convert it with `jq -c '.[]'`"
+        Syntax::Valid if objects.is_some() => {
+            &format!("if the file is one JSON array, {SET_ARRAY}")
         }
-        None => "",
-        Some(_) if after.starts_with("NaN") || after.starts_with("Infinity") => {
-            "; JSON has no NaN or Infinity, so write null in their place"
+        Syntax::Valid => return error,
+        _ if line.starts_with("```") => "this is a Markdown code fence, so remove the line",
+        _ if line.starts_with(['#', '/']) => {
+            "JSON has no comments, so remove it or, at the top, set `Reader::skip_lines`"
         }
-        Some(_) if line.starts_with("```") => "; this is a Markdown code fence, so remove the line",
-        Some(_) if line.starts_with(['#', '/']) => {
-            "; JSON has no comments, so remove it or, at the top, set `Reader::skip_lines`"
-        }
-        Some(_) if line.ends_with(',') => "; in JSON Lines no comma follows a value",
-        Some(_) => "; each line must be one whole JSON value",
+        _ if line.ends_with(',') => "in JSON Lines no comma follows a value",
+        _ => "each line must be one whole JSON value",
     };
-    let (column, near) = (before.chars().count() + 1, excerpt(&text[from..]));
-    Error::bad_element(format!("{cause}, at column {column} near {near}{hint}"))
+    Error::bad_element(format!("{error}; {hint}"))
 }

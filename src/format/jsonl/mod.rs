@@ -12,16 +12,20 @@
 //! let reviews = Dataset::list_files("reviews/*.jsonl.zst").interleave(4, jsonl::read::<Review>);
 //! ```
 
+mod array;
 mod decoder;
+mod parser;
+mod python;
 #[cfg(test)]
 mod tests;
+mod tree;
 
 use serde::de::DeserializeOwned;
 
-use self::decoder::decoder;
+use self::{array::Elements, decoder::decoder};
 use super::{
     reader,
-    text::{LineSettings, join_params},
+    text::{LineSettings, join_params, param},
 };
 use crate::{Dataset, storage::File};
 
@@ -29,14 +33,20 @@ use crate::{Dataset, storage::File};
 ///
 /// `T` alone decides the types: nothing is inferred from the first rows. Blank lines are skipped,
 /// and a line ends at LF, CRLF or CR. The file is UTF-8 or UTF-16, and may be compressed. Memory is
-/// bounded by the longest line. [`Reader`] sets the encoding and the limits.
+/// bounded by the longest line. [`Reader`] sets the encoding and the limits, and reads a file that
+/// is one JSON array.
+///
+/// What Python writes is read too: `NaN` and `Infinity` are floats, a number may be asked of `true`
+/// or `false` and an integer of `3.0`, and half a surrogate pair is U+FFFD. A struct's field that a
+/// line lacks is taken from a folder such as `label=1` in the file's path.
 ///
 /// # Errors
 ///
 /// Each names the file and the line. A line that is not JSON, does not fit `T` or is nested more
 /// than 128 deep is a [bad element](crate::ErrorKind::BadElement). A file
-/// [ends](crate::ErrorKind::DamagedFile) at a line of more than 64 MiB, if it is cut short inside
-/// a value, or if it is one JSON document spread over many lines.
+/// [ends](crate::ErrorKind::DamagedFile) at a line of more than 64 MiB, or if it is cut short inside
+/// a value. One JSON document that is spread over many lines, or is an array of the values, ends the
+/// pass with [`InvalidInput`](crate::ErrorKind::InvalidInput).
 ///
 /// ```
 /// # use tensorfeed::prelude::*;
@@ -65,6 +75,7 @@ pub fn read<T: DeserializeOwned + Send + 'static>(file: impl Into<File>) -> Data
 pub struct Reader {
     lines: LineSettings,
     max_depth: usize,
+    is_array: bool,
 }
 
 default_is_new!(Reader);
@@ -72,7 +83,27 @@ default_is_new!(Reader);
 impl Reader {
     /// The settings of [`read`].
     pub fn new() -> Self {
-        Self { lines: LineSettings::default(), max_depth: 128 }
+        Self { lines: LineSettings::default(), max_depth: 128, is_array: false }
+    }
+
+    /// Reads files that are one JSON array, as `json.dump` writes them, an element at a time.
+    ///
+    /// The limit on a line then holds for each element. One that does not fit the type is a bad
+    /// element, and one that is not JSON ends the file.
+    ///
+    /// ```
+    /// # use tensorfeed::prelude::*;
+    /// # tensorfeed::__doctest(async {
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("words.json");
+    /// std::fs::write(&path, r#"["reed", "moss"]"#)?;
+    /// let words = tensorfeed::jsonl::Reader::new().array().read::<String>(&path);
+    /// assert_eq!(words.to_vec().await?, ["reed", "moss"]);
+    /// # Ok(()) });
+    /// ```
+    pub fn array(mut self) -> Self {
+        self.is_array = true;
+        self
     }
 
     /// The encoding of files with no byte-order mark; see [`text::Reader::encoding`](crate::text::Reader::encoding).
@@ -110,8 +141,13 @@ impl Reader {
 
     /// As [`read`], with these settings.
     pub fn read<T: DeserializeOwned + Send + 'static>(&self, file: impl Into<File>) -> Dataset<T> {
-        let (settings, params) = (self.clone(), join_params(self.lines.params()));
-        reader::read("jsonl", params, file.into(), move || decoder(&settings))
+        let (settings, file, mut params) = (self.clone(), file.into(), self.lines.params());
+        params.push(param("array", self.is_array.then_some(true)));
+        let (params, path) = (join_params(params), file.path().to_owned());
+        match self.is_array {
+            true => reader::read("jsonl", params, file, move || Elements::new(&settings, &path)),
+            false => reader::read("jsonl", params, file, move || decoder(&settings, &path)),
+        }
     }
 }
 
@@ -125,6 +161,7 @@ pub fn fuzz(input: &[u8]) {
     let mut settings = Reader::new().max_depth(if flags & 4 == 0 { 128 } else { 2 });
     settings.lines.encoding = fuzz_encoding(*flags);
     settings.lines.max_bytes = if flags & 8 == 0 { 1 << 20 } else { 40 };
-    compare_blocks(|| decoder::<serde_json::Value>(&settings), bytes, *block);
-    compare_blocks(|| decoder::<(u8, Option<String>)>(&settings), bytes, *block);
+    compare_blocks(|| decoder::<serde_json::Value>(&settings, ""), bytes, *block);
+    compare_blocks(|| Elements::<serde_json::Value>::new(&settings, ""), bytes, *block);
+    compare_blocks(|| decoder::<(u8, Option<String>)>(&settings, ""), bytes, *block);
 }

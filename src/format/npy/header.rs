@@ -13,7 +13,7 @@ const MAGIC: &[u8] = b"\x93NUMPY";
 pub(super) const MOST_HEADER_BYTES: usize = 10 + u16::MAX as usize;
 
 /// Where the rows lie, once they are known to suit the type asked for.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Layout {
     pub(super) start: u64,
     pub(super) rows: u64,

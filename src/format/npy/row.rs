@@ -13,7 +13,7 @@ pub trait Row: Decode {}
 impl<R: Decode> Row for R {}
 
 /// How the elements of a row are stored.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Encoding {
     pub(super) big_endian: bool,
     /// Whether they are float16, which is widened.

@@ -12,6 +12,7 @@ use super::{
 use crate::{
     Cardinality, Dataset, Error, Result,
     engine::{FileId, Files, Node, Opened, Plan, SharedLoad, StageContext, disagreement},
+    format::hive::is_marker,
     format::reader::{self, ByteWindow, Compression, Decoder, HEAD, RowStore, Section, Sink, Span},
     ops::origin::traced_to,
     storage::File,
@@ -64,6 +65,20 @@ struct Head<R> {
 
 impl<R: Row> Source<R> {
     async fn read_head(file: File, options: Reader) -> Result<Arc<Head<R>>> {
+        if is_marker(&file).await? {
+            let (section, layout, compression) =
+                (Section::whole(), Layout::default(), Compression::None);
+            let row = PhantomData;
+            return Ok(Arc::new(Head {
+                file,
+                section,
+                layout,
+                compression,
+                size: 0,
+                checksum: 0,
+                row,
+            }));
+        }
         let section = match &options.array {
             Some(name) => archive::locate(&file, name).await?,
             None => Section::whole(),

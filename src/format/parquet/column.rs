@@ -1,6 +1,6 @@
 //! An array whose type has been looked up, so that reading it a row at a time need not.
 
-use arrow_array::{Array, StringArray, cast::AsArray, types::*};
+use arrow_array::{Array, LargeStringArray, cast::AsArray, types::*};
 use arrow_schema::DataType;
 
 use super::value::Cell;
@@ -16,11 +16,12 @@ pub(super) enum Kind<'a> {
     F64(&'a [f64]),
     I32(&'a [i32]),
     I64(&'a [i64]),
-    Text(&'a StringArray),
+    Text(&'a LargeStringArray),
     Struct(Vec<(&'a str, Column<'a>)>),
     /// The offsets of the rows, and their items.
     List(&'a [i32], Box<Column<'a>>),
     Map(&'a [i32], Box<[Column<'a>; 2]>),
+    Folder,
     Null,
     Other,
 }
@@ -32,7 +33,7 @@ impl<'a> Column<'a> {
             DataType::Float64 => Kind::F64(array.as_primitive::<Float64Type>().values()),
             DataType::Int32 => Kind::I32(array.as_primitive::<Int32Type>().values()),
             DataType::Int64 => Kind::I64(array.as_primitive::<Int64Type>().values()),
-            DataType::Utf8 => Kind::Text(array.as_string()),
+            DataType::LargeUtf8 => Kind::Text(array.as_string()),
             DataType::Struct(fields) => {
                 let columns = array.as_struct().columns().iter().map(|array| Self::new(array));
                 Kind::Struct(fields.iter().map(|field| &**field.name()).zip(columns).collect())
@@ -48,6 +49,7 @@ impl<'a> Column<'a> {
                     Box::new([Self::new(maps.keys()), Self::new(maps.values())]),
                 )
             }
+            DataType::Dictionary(..) => Kind::Folder,
             DataType::Null => Kind::Null,
             _ => Kind::Other,
         };

@@ -16,7 +16,7 @@ use serde::{
 use super::{
     Table,
     column::{Column, Kind},
-    value::{Cell, FromCell, each_cell},
+    value::{Cell, FAR_TIME, FromCell, each_cell},
 };
 use crate::{Error, engine::Items};
 
@@ -38,38 +38,6 @@ pub(super) fn value<T: DeserializeOwned>(
 ) -> crate::Result<T> {
     T::deserialize(At { column: &Column::new(array), row })
         .map_err(|fault| Error::bad_element(fault.within(name).to_string()))
-}
-
-/// The names that `T` asks for, if it is a struct with a fixed set of fields.
-pub(super) fn fields<T: DeserializeOwned>() -> Option<&'static [&'static str]> {
-    struct Probe<'a>(&'a mut Option<&'static [&'static str]>);
-
-    impl<'de> Deserializer<'de> for Probe<'_> {
-        type Error = Fault;
-
-        fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value> {
-            Err(Fault::new(String::new()))
-        }
-
-        fn deserialize_struct<V: Visitor<'de>>(
-            self,
-            _: &str,
-            fields: &'static [&'static str],
-            visitor: V,
-        ) -> Result<V::Value> {
-            *self.0 = Some(fields);
-            self.deserialize_any(visitor)
-        }
-
-        forward_to_deserialize_any! {
-            bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit
-            unit_struct newtype_struct seq tuple tuple_struct map enum identifier ignored_any
-        }
-    }
-
-    let mut fields = None;
-    _ = T::deserialize(Probe(&mut fields));
-    fields
 }
 
 type Result<T> = std::result::Result<T, Fault>;
@@ -214,6 +182,11 @@ impl<'de> Deserializer<'de> for At<'_> {
                 Cell::Unsigned(value) => visitor.visit_u64(value),
                 Cell::Float(value) => visitor.visit_f64(value),
                 Cell::Text(text) | Cell::Decimal(text) => visitor.visit_str(text),
+                Cell::Folder(text) => match text.parse::<i64>() {
+                    Ok(value) if value.to_string() == text => visitor.visit_i64(value),
+                    _ => visitor.visit_str(text),
+                },
+                Cell::FarTime => Err(Fault::new(FAR_TIME.into())),
                 // Old writers store text this way, and `serde_json::Value` takes no bytes.
                 Cell::Binary(bytes) => match str::from_utf8(bytes) {
                     Ok(text) => visitor.visit_str(text),
@@ -234,6 +207,19 @@ impl<'de> Deserializer<'de> for At<'_> {
         if self.is_null() { visitor.visit_none() } else { visitor.visit_some(self) }
     }
 
+    #[inline]
+    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.column.kind {
+            Kind::Folder if !self.is_null() => visitor.visit_string(self.get()?),
+            _ => self.deserialize_any(visitor),
+        }
+    }
+
+    #[inline]
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.deserialize_str(visitor)
+    }
+
     fn deserialize_byte_buf<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self.column.kind {
             Kind::List(..) => self.deserialize_any(visitor),
@@ -252,7 +238,7 @@ impl<'de> Deserializer<'de> for At<'_> {
                 SeqDeserializer::new(fields.iter().map(|(_, column)| Self { column, ..self }))
                     .deserialize_any(visitor)
             }
-            (_, DataType::Binary | DataType::FixedSizeBinary(_)) => {
+            (_, DataType::Binary | DataType::LargeBinary | DataType::FixedSizeBinary(_)) => {
                 SeqDeserializer::new(self.get::<bytes::Bytes>()?.into_iter())
                     .deserialize_any(visitor)
             }
@@ -290,7 +276,7 @@ impl<'de> Deserializer<'de> for At<'_> {
         visitor.visit_unit()
     }
 
-    forward_to_deserialize_any! { i128 u128 char str string unit unit_struct map struct identifier }
+    forward_to_deserialize_any! { i128 u128 char unit unit_struct map struct identifier }
 }
 
 impl IntoDeserializer<'_, Fault> for At<'_> {

@@ -5,13 +5,15 @@ use std::ops::Range;
 use bytes::{Buf, Bytes};
 use parquet::{
     basic::CompressionCodec,
-    file::metadata::{
-        ColumnChunkMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, ParquetStatisticsPolicy,
-    },
+    file::metadata::{ColumnChunkMetaData, ParquetMetaDataReader},
     schema::types::SchemaDescPtr,
 };
 
-use super::{contain, damaged, thrift::Cursor};
+use super::{
+    contain, damaged,
+    projection::Projection,
+    thrift::{BINARY, Cursor, I32, I64, Keep, LIST, STRUCT},
+};
 use crate::{
     Error, Result,
     engine::task,
@@ -31,6 +33,8 @@ pub(super) struct Footer {
     pub(super) groups: Vec<RowGroup>,
     /// Where the pages end.
     pages_end: u64,
+    /// The stored columns that are encrypted, under a footer that is not.
+    encrypted: Vec<usize>,
     pub(super) checksum: u32,
 }
 
@@ -63,14 +67,16 @@ pub(super) struct ColumnChunk {
 
 impl ColumnChunk {
     fn new(column: &ColumnChunkMetaData) -> Option<Self> {
-        let start = column.dictionary_page_offset().unwrap_or(column.data_page_offset());
+        // Some writers give 0 for a dictionary that is absent, or that the first page is.
+        let dictionary = column.dictionary_page_offset().filter(|&offset| offset != 0);
+        let start = dictionary.unwrap_or(column.data_page_offset());
         let [start, len] = [start, column.compressed_size()].map(|n| u64::try_from(n).ok());
         let chunk = Self {
             bytes: start?..start? + len?,
             size: column.uncompressed_size(),
             values: column.num_values(),
             codec: column.compression_codec(),
-            has_dictionary: column.dictionary_page_offset().is_some(),
+            has_dictionary: dictionary.is_some(),
         };
         (column.file_path().is_none() && chunk.size >= 0).then_some(chunk)
     }
@@ -135,12 +141,9 @@ impl Footer {
     }
 
     fn parse(bytes: &[u8], pages_end: u64) -> Result<Self> {
-        check_structure(bytes)?;
-        let options = ParquetMetaDataOptions::new()
-            .with_column_stats_policy(ParquetStatisticsPolicy::SkipAll)
-            .with_size_stats_policy(ParquetStatisticsPolicy::SkipAll);
-        let metadata =
-            contain(|| ParquetMetaDataReader::decode_metadata_with_options(bytes, Some(&options)))?;
+        let encrypted = check_structure(bytes)?;
+        let needed = needed_fields(bytes).ok_or_else(|| damaged("its footer is invalid"))?;
+        let metadata = contain(|| ParquetMetaDataReader::decode_metadata(&needed))?;
         let stated = metadata.file_metadata().num_rows();
         let misfit = || damaged(format!("its row groups do not add up to its {stated} rows"));
         let (mut groups, mut total) = (Vec::new(), 0i64);
@@ -160,7 +163,7 @@ impl Footer {
             return Err(misfit());
         }
         let schema = metadata.file_metadata().schema_descr_ptr();
-        Ok(Self { schema, groups, pages_end, checksum: crc_fast::crc32_iscsi(bytes) })
+        Ok(Self { schema, groups, pages_end, encrypted, checksum: crc_fast::crc32_iscsi(bytes) })
     }
 
     /// The row groups that hold some of `rows`.
@@ -170,26 +173,36 @@ impl Footer {
         &later[..later.partition_point(|group| group.rows.start < rows.end && !rows.is_empty())]
     }
 
-    /// These stored columns of a row group, and their size when decompressed.
+    /// The chosen columns that a row group stores, and their size when decompressed.
     pub(super) fn locate(
         &self,
         RowGroup { number, columns, .. }: &RowGroup,
-        leaves: &[usize],
+        Projection { leaves, folders, .. }: &Projection,
         limit: u64,
     ) -> Result<(Vec<ColumnChunk>, u64)> {
         let (mut chunks, mut stored, mut size) = (Vec::new(), 0u64, 0u64);
         for &leaf in leaves {
+            if self.encrypted.contains(&leaf) {
+                let name = self.schema.column(leaf).path().string();
+                let advice = "decrypt the file, or choose other columns";
+                return Err(Error::invalid(format!("the column `{name}` is encrypted: {advice}")));
+            }
             let chunk = columns.get(leaf).cloned().flatten();
             let Some(chunk) = chunk.filter(|chunk| chunk.bytes.end <= self.pages_end) else {
                 return Err(damaged(format!(
                     "a column of row group {number} lies outside the file"
                 )));
             };
+            if chunk.codec == CompressionCodec::LZO {
+                return Err(Error::invalid(
+                    "a column is compressed with LZO: write the file again with zstd or snappy",
+                ));
+            }
             stored = stored.saturating_add(chunk.bytes.end - chunk.bytes.start);
             size = size.saturating_add(chunk.size as u64);
             chunks.push(chunk);
         }
-        if stored > self.pages_end || chunks.is_empty() {
+        if stored > self.pages_end || (chunks.is_empty() && folders.is_empty()) {
             return Err(damaged(format!(
                 "the columns of row group {number} overlap or are missing"
             )));
@@ -199,8 +212,25 @@ impl Footer {
     }
 }
 
+/// The footer with only what reading needs. The parquet crate takes a field for what its number
+/// says, whatever its type, and vendors have used numbers that the format assigned later.
+pub(super) fn needed_fields(bytes: &[u8]) -> Option<Vec<u8>> {
+    Cursor(bytes).prune(&|field, kind| match (field, kind) {
+        // The version, the schema and the number of rows.
+        ([1], I32) | ([2], LIST) | ([3], I64) => Keep::All,
+        // Row groups, their columns, and the description of each.
+        ([4] | [4, 1], LIST) | ([4, 1, 3], STRUCT) => Keep::Part,
+        ([4, 2 | 3] | [4, 1, 2], I64) | ([4, 1, 1], BINARY) => Keep::All,
+        // Its type, encodings, path, codec, sizes and offsets.
+        ([4, 1, 3, 1..=7 | 9], _) | ([4, 1, 3, 11], I64) => Keep::All,
+        _ => Keep::Nothing,
+    })
+}
+
 /// Checks that every list in the footer is as long as it claims, and that the schema is shallow.
-pub(super) fn check_structure(bytes: &[u8]) -> Result<()> {
+/// Returns the encrypted columns of the first row group.
+pub(super) fn check_structure(bytes: &[u8]) -> Result<Vec<usize>> {
+    let (mut encrypted, mut column, mut is_first_group) = (Vec::new(), 0, true);
     // For each group of columns that is open, how many of its children are still to come.
     let (mut open, mut children, mut deepest) = (Vec::new(), 0, 0);
     let walked = Cursor(bytes).walk(&mut |field, value| match (field, value) {
@@ -211,6 +241,9 @@ pub(super) fn check_structure(bytes: &[u8]) -> Result<()> {
             open.push(std::mem::take(&mut children));
             deepest = deepest.max(open.len());
         }
+        ([4, 1, 8, 1 | 2], None) if is_first_group => encrypted.push(column),
+        ([4, 1], None) => column += 1,
+        ([4], None) => is_first_group = false,
         _ => {}
     });
     walked.ok_or_else(|| damaged("its footer is invalid"))?;
@@ -219,5 +252,5 @@ pub(super) fn check_structure(bytes: &[u8]) -> Result<()> {
             "the schema nests {deepest} levels, and at most {MOST_NESTING} are read: flatten it"
         )));
     }
-    Ok(())
+    Ok(encrypted)
 }

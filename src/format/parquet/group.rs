@@ -9,12 +9,7 @@ use parquet::{
     file::metadata::{FileMetaData, ParquetMetaData, RowGroupMetaData},
 };
 
-use super::{
-    contain, damaged,
-    footer::{ColumnChunk, Footer},
-    pages,
-    projection::Projection,
-};
+use super::{contain, damaged, footer::ColumnChunk, pages, projection::Projection};
 use crate::Result;
 
 pub(super) struct Group<'a> {
@@ -27,13 +22,12 @@ pub(super) struct Group<'a> {
 impl<'a> Group<'a> {
     /// `columns` holds what `Footer::locate` gave, with its bytes.
     pub(super) fn open(
-        footer: &Footer,
         projection: &'a Projection,
         rows: u64,
         columns: Vec<(ColumnChunk, Bytes)>,
         step: usize,
     ) -> Result<Self> {
-        let file = FileMetaData::new(1, 0, None, None, footer.schema.clone(), None);
+        let file = FileMetaData::new(1, 0, None, None, projection.schema.clone(), None);
         let (metadata, left) =
             (ParquetMetaData::new(file, Vec::new()), rows.try_into().unwrap_or(usize::MAX));
         let fetched = Fetched { metadata, leaves: &projection.leaves, rows: left, columns };
@@ -55,10 +49,8 @@ impl<'a> Group<'a> {
 
     /// The next `step` rows or fewer. After an error, it must not be called again.
     pub(super) fn next(&mut self) -> Result<Option<RecordBatch>> {
-        let batch = contain(|| match (self.reader.next(), &self.projection.order) {
-            (Some(batch), Some(order)) => batch?.project(order).map(Some),
-            (batch, _) => batch.transpose(),
-        })?;
+        let arrange = |batch: Result<_, _>| self.projection.arrange(batch?);
+        let batch = contain(|| self.reader.next().map(arrange).transpose())?;
         match batch {
             None if self.left == 0 => Ok(None),
             Some(batch) if (1..=self.left).contains(&batch.num_rows()) => {

@@ -24,8 +24,10 @@
 mod assembler;
 mod column;
 mod de;
+mod folders;
 mod footer;
 mod group;
+mod leaves;
 mod origins;
 mod pages;
 mod projection;
@@ -34,6 +36,7 @@ mod row_groups;
 mod scan;
 mod table;
 mod thrift;
+mod time;
 mod value;
 
 use std::{
@@ -49,10 +52,11 @@ use self::{
     projection::Choice,
     scan::{Recipe, Segment},
 };
-pub use self::{row::Row, row_groups::RowGroups, table::Table, value::Value};
+pub use self::{row::Row, row_groups::RowGroups, table::Table, time::TimeUnit, value::Value};
 use crate::{
     Batch, Dataset, Error, Result,
     engine::{Node, each},
+    format::hive::struct_fields,
     ops::batching::in_blocks,
     storage::File,
 };
@@ -77,9 +81,9 @@ pub fn read(file: impl Into<File>) -> Dataset<Table> {
 
 /// Each row of a file as a `T`.
 ///
-/// A struct takes columns by name, and only those are fetched. A tuple takes them in order. Lists,
-/// structs and maps may nest, and single values convert as [`Value`] says. A row that does not fit
-/// `T` is a bad element that names the column.
+/// A struct takes columns by name, also from folders such as `label=1`, and only those are fetched.
+/// A tuple takes them in order. Lists, structs and maps may nest, and single values convert as
+/// [`Value`] says. A row that does not fit `T` is a bad element that names the column.
 ///
 /// ```no_run
 /// # use tensorfeed::prelude::*;
@@ -132,6 +136,7 @@ pub struct Reader {
     columns: Option<Vec<String>>,
     batch_size: usize,
     max_row_group_bytes: u64,
+    timestamps: Option<TimeUnit>,
 }
 
 default_is_new!(Reader);
@@ -139,11 +144,16 @@ default_is_new!(Reader);
 impl Reader {
     /// The options that [`read`] and [`read_as`] use.
     pub fn new() -> Self {
-        Self { columns: None, batch_size: 1024, max_row_group_bytes: DEFAULT_LIMIT }
+        Self {
+            columns: None,
+            batch_size: 1024,
+            max_row_group_bytes: DEFAULT_LIMIT,
+            timestamps: None,
+        }
     }
 
-    /// Reads only these top-level columns, in this order. A file that lacks one ends the pass with
-    /// an error that lists those it has.
+    /// Reads only these top-level columns, in this order. One that a file lacks is taken from a
+    /// folder `name=value` in its path, or else ends the pass with an error that lists the others.
     ///
     /// # Panics
     ///
@@ -181,6 +191,21 @@ impl Reader {
     pub fn max_row_group_bytes(self, limit: usize) -> Self {
         assert!(limit > 0, "the limit on a row group must be at least one byte");
         Self { max_row_group_bytes: limit as u64, ..self }
+    }
+
+    /// Gives every timestamp as a count of `unit`, rounded down. By default each column has its
+    /// own, which may differ between files, and Spark's INT96 has nanoseconds.
+    ///
+    /// A time that the unit cannot hold, as nanoseconds cannot outside the years 1677 to 2262, is a
+    /// bad element when it is read.
+    ///
+    /// ```no_run
+    /// use tensorfeed::parquet::{Reader, TimeUnit};
+    ///
+    /// let events = Reader::new().timestamps(TimeUnit::Microseconds).read("events.parquet");
+    /// ```
+    pub fn timestamps(self, unit: TimeUnit) -> Self {
+        Self { timestamps: Some(unit), ..self }
     }
 
     /// As [`read`], with these options.
@@ -237,6 +262,7 @@ impl Reader {
         let recipe = Recipe {
             segment,
             choice: self.columns.clone().map_or(Choice::All, Choice::Named),
+            timestamps: self.timestamps,
             limit: self.max_row_group_bytes,
             shape: Shape { table_rows, emit: |table, out| out.push(Ok(table)) },
         };
@@ -245,20 +271,23 @@ impl Reader {
     }
 
     fn rows<T: DeserializeOwned + Send + 'static>(&self, segment: Segment) -> Dataset<T> {
-        let implied = || de::fields::<T>().map_or(Choice::All, Choice::Fields);
+        let implied = || struct_fields::<T>().map_or(Choice::All, Choice::Fields);
         let recipe = Recipe {
             segment,
             choice: self.columns.clone().map_or_else(implied, Choice::Named),
+            timestamps: self.timestamps,
             limit: self.max_row_group_bytes,
             shape: Shape { table_rows: None, emit: de::decode::<T> },
         };
         scan::dataset("parquet::read_as", self.chosen(), recipe)
     }
 
-    /// The columns as checkpoints store them.
+    /// The columns and their unit as checkpoints store them.
     fn chosen(&self) -> String {
         let list = |names: &Vec<String>| format!("[{}]", names.join(", "));
-        format!("columns={}", self.columns.as_ref().map_or_else(|| "all".into(), list))
+        let columns = self.columns.as_ref().map_or_else(|| "all".into(), list);
+        let unit = self.timestamps.map(|unit| format!(", timestamps={unit:?}"));
+        format!("columns={columns}{}", unit.unwrap_or_default())
     }
 }
 
@@ -285,7 +314,7 @@ fn contain<T, E: Display>(decode: impl FnOnce() -> Result<T, E>) -> Result<T> {
 #[cfg(fuzzing)]
 #[doc(hidden)]
 pub fn fuzz(data: &[u8]) {
-    _ = footer::check_structure(data);
+    _ = footer::check_structure(data).map(|_| footer::needed_fields(data));
     _ = pages::check_headers(data, 0, 1 << 20, 1 << 20);
     _ = pages::skip_deltas(&mut thrift::Cursor(data), u64::MAX);
 }

@@ -40,8 +40,12 @@ impl Row {
     /// # Errors
     /// A value that is no `T` is a bad element, and a missing column is `InvalidInput`.
     pub fn get<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
-        de::value(self.table.column(name)?, name, self.index)
-            .map_err(|error| self.table.origins.blame(error, Some(self.index)))
+        let Self { table, index } = self;
+        let value = match table.stored(name) {
+            Some(column) => de::value(column, name, *index),
+            None => de::value(&table.folder_column(name, *index..index + 1)?, name, 0),
+        };
+        value.map_err(|error| table.origins.blame(error, Some(*index)))
     }
 }
 
@@ -129,7 +133,7 @@ fn gather(parts: &[&Table], order: &Regrouping) -> Result<Vec<Table>> {
     });
     let all = match copy(&columns, &spans).and_then(|all| RecordBatch::try_new(schema, all)) {
         Ok(all) => all,
-        // An array holds up to 2 GiB of text or bytes.
+        // The lists of an array hold up to 2^31 items.
         Err(_) if order.len() > 1 => {
             let (early, late) = order.split_at(order.len() / 2);
             return Ok([gather(parts, early)?, gather(parts, late)?].concat());
@@ -180,9 +184,9 @@ fn aligned<'a>(table: &'a Table, model: &Table) -> Result<Cow<'a, RecordBatch>> 
         return Err(odd.origins.blame(Error::invalid(format!("{message}: choose columns")), None));
     }
     let differs = |name: &str| {
-        let describe = |table: &Table| match table.column(name) {
-            Ok(column) => column.data_type().to_string(),
-            Err(_) => "missing".to_owned(),
+        let describe = |table: &Table| match table.stored(name) {
+            Some(column) => column.data_type().to_string(),
+            None => "missing".to_owned(),
         };
         let (here, there, other) = (describe(table), describe(model), model.origins.of(0).0);
         let message = format!(

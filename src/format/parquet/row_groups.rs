@@ -10,7 +10,10 @@ use super::{DEFAULT_LIMIT, footer::Footer, scan::Segment};
 use crate::{
     Cardinality, Dataset, DatasetExt, Error, Interleave,
     engine::{Items, Machine, Node, Plan, Restart, StageContext, Words, lock, machine, mark_state},
-    format::reader::{Catalog, Contents},
+    format::{
+        hive::is_marker,
+        reader::{Catalog, Contents},
+    },
     ops::shard::{Share, make_common},
     source::chosen,
     storage::File,
@@ -46,13 +49,16 @@ impl RowGroups {
         let catalog = Catalog::<Groups>::new(files, move |file| {
             let latest_schema = latest_schema.clone();
             async move {
+                if is_marker(&file).await? {
+                    return Ok((file, None));
+                }
                 let loaded = Footer::load(&file, DEFAULT_LIMIT).await;
                 let mut footer = loaded.map_err(|error| refuse(error, &file))?;
                 // Files mostly have one schema, which would otherwise be held for each.
                 let mut latest = lock(&latest_schema);
                 latest.take_if(|latest| *latest != footer.schema);
                 footer.schema = latest.get_or_insert(footer.schema).clone();
-                Ok((file, Arc::new(footer)))
+                Ok((file, Some(Arc::new(footer))))
             }
         });
         Self { catalog, seed: None, share: None, turns: Interleave::cycle(4) }
@@ -160,26 +166,24 @@ impl Groups {
 }
 
 impl Contents for Groups {
-    type Part = (File, Arc<Footer>);
+    /// A marker has no footer.
+    type Part = (File, Option<Arc<Footer>>);
 
     fn from_parts(parts: Vec<Self::Part>) -> Self {
         let mut all = Self::default();
         for (file, footer) in parts {
             all.starts.push(all.before(usize::MAX));
-            for rows in footer.groups.iter().map(|group| group.rows.clone()) {
+            let groups = footer.iter().flat_map(|footer| &footer.groups);
+            for rows in groups.map(|group| group.rows.clone()) {
                 all.rows = all.rows.saturating_add(rows.end - rows.start);
-                all.segments.push(Segment {
-                    file: file.clone(),
-                    footer: Some(footer.clone()),
-                    rows,
-                });
+                all.segments.push(Segment { file: file.clone(), footer: footer.clone(), rows });
             }
         }
         all
     }
 
     fn identify((file, footer): &Self::Part) -> (u64, u32) {
-        (file.size().unwrap_or(0), footer.checksum)
+        (file.size().unwrap_or(0), footer.as_ref().map_or(0, |footer| footer.checksum))
     }
 }
 

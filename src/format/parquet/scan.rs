@@ -3,6 +3,7 @@
 use std::{ops::Range, sync::Arc};
 
 use super::{
+    TimeUnit,
     assembler::{Assembler, Shape},
     footer::{ColumnChunk, Footer},
     group::Group,
@@ -13,7 +14,7 @@ use crate::{
     engine::{
         Mark, Marker, Node, Opened, Plan, Sender, StageContext, mark_state, read_ahead, task,
     },
-    format::reader::Sampler,
+    format::{hive::is_marker, reader::Sampler},
     ops::origin::traced_to,
     storage::File,
 };
@@ -37,6 +38,7 @@ impl Segment {
 pub(super) struct Recipe<T> {
     pub(super) segment: Segment,
     pub(super) choice: Choice,
+    pub(super) timestamps: Option<TimeUnit>,
     pub(super) limit: u64,
     pub(super) shape: Shape<T>,
 }
@@ -98,7 +100,11 @@ impl<T: Send + 'static> Scan<T> {
 
     async fn read(&mut self, saved: Progress) -> Result<()> {
         let recipe = self.recipe.clone();
-        let Recipe { segment: Segment { file, footer, .. }, choice, limit, .. } = &*recipe;
+        let Recipe { segment: Segment { file, footer, .. }, choice, timestamps, limit, .. } =
+            &*recipe;
+        if is_marker(file).await? {
+            return Ok(());
+        }
         file.load_size().await?;
         file.check_saved_size(saved.file_size)?;
         let sampler = Sampler::new(&self.stage, file);
@@ -107,10 +113,10 @@ impl<T: Send + 'static> Scan<T> {
             Some(footer) => footer.clone(),
             None => Arc::new(Footer::load(file, *limit).await?),
         };
-        let projection = Projection::new(&footer.schema, choice)?;
+        let projection = Projection::new(&footer.schema, file.path(), choice, *timestamps)?;
         self.assembler.places = projection.places.clone();
         let (groups, start) = (footer.groups_of(&self.assembler.rows), self.assembler.rows.start);
-        let locate = |group| footer.locate(group, &projection.leaves, *limit);
+        let locate = |group| footer.locate(group, &projection, *limit);
         let fetch = |chunks: &[ColumnChunk]| {
             let (file, ranges) = (file.clone(), ranges(chunks));
             task::spawn(async move { file.read_ranges(ranges).await })
@@ -142,7 +148,7 @@ impl<T: Send + 'static> Scan<T> {
             let (rows, columns) =
                 (group.rows.end - group.rows.start, chunks.into_iter().zip(fetched));
             let step = self.assembler.step(rows, bytes);
-            let mut group = Group::open(&footer, &projection, rows, columns.collect(), step)?;
+            let mut group = Group::open(&projection, rows, columns.collect(), step)?;
             let mut goes_on = true;
             while goes_on {
                 // The rows before an error are sent too.

@@ -6,6 +6,7 @@ use arrow_array::{Array, ArrayRef, RecordBatch, cast::AsArray};
 use ndarray::{Array1, Array2};
 
 use super::{
+    folders,
     origins::Origins,
     projection::{Places, no_column},
     value::{Cell, Misfit, Value, each_cell},
@@ -21,7 +22,8 @@ type Splits = Vec<Vec<usize>>;
 /// Rows of Parquet files, stored by column. A clone shares the data.
 ///
 /// Each method copies columns into an array of the [`Value`] type that is asked for. `unbatch`,
-/// `rebatch` and `shuffle_rows` work on tables whose columns have the same names and types.
+/// `rebatch` and `shuffle_rows` work on tables whose columns have the same names and types. A column
+/// that the table lacks is taken from a folder `name=value` in the path of each row's file.
 ///
 /// # Errors
 ///
@@ -66,7 +68,10 @@ impl Table {
 
     /// A column of single values: numbers, booleans, text or bytes.
     pub fn array<T: Value>(&self, name: &str) -> Result<Array1<T>> {
-        let column = self.column(name)?;
+        let column = match self.stored(name) {
+            Some(stored) => stored,
+            None => &self.folder_column(name, 0..self.len())?,
+        };
         if column.as_list_opt::<i32>().is_some() {
             let advice = "it holds lists: read it with `ragged` or `matrix`";
             return Err(self.locate(Error::invalid, name, None, advice));
@@ -109,22 +114,32 @@ impl Table {
             .try_fold(Ragged::new(Array1::from(values.into_owned()), inner)?, Ragged::nest)
     }
 
-    /// The same rows as a record batch of Arrow 60, without a copy.
+    /// The same rows as a record batch of Arrow 60, without a copy of their values.
     ///
     /// Its types follow from the Parquet schema alone, so a dictionary column comes as its values.
+    /// Over 2 GiB of text or bytes come as a large array, a column from folders as a dictionary of
+    /// text, and a time that its unit cannot hold as the nearer end of the unit's range.
     #[cfg(feature = "arrow-60")]
     pub fn into_arrow_60(self) -> RecordBatch {
-        self.batch
+        super::leaves::with_narrow_offsets(self.batch)
     }
 
-    pub(super) fn column(&self, name: &str) -> Result<&ArrayRef> {
+    pub(super) fn stored(&self, name: &str) -> Option<&ArrayRef> {
+        self.places.get(name).map(|&place| self.batch.column(place))
+    }
+
+    /// Some rows of a column that the table lacks, from the folders of their files.
+    pub(super) fn folder_column(&self, name: &str, rows: Range<usize>) -> Result<ArrayRef> {
         let missing = || self.origins.blame(no_column(name, self.names()), None);
-        self.places.get(name).map(|&place| self.batch.column(place)).ok_or_else(missing)
+        folders::column(name, &self.origins, rows).ok_or_else(missing)
     }
 
     /// A column's innermost values.
     fn flatten<T: Value>(&self, name: &str) -> Result<(Cow<'_, [T]>, Splits)> {
-        let (mut array, mut range, mut splits) = (self.column(name)?, 0..self.len(), Vec::new());
+        let (mut range, mut splits) = (0..self.len(), Vec::new());
+        let Some(mut array) = self.stored(name) else {
+            return Ok((self.array(name)?.to_vec().into(), splits));
+        };
         while let Some(lists) = array.as_list_opt::<i32>() {
             let null =
                 lists.nulls().and_then(|nulls| range.clone().position(|at| nulls.is_null(at)));

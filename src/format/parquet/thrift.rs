@@ -1,9 +1,23 @@
-//! Just enough of Thrift's compact protocol to check sizes before the parquet crate trusts them.
+//! Just enough of Thrift's compact protocol to check and prune what the parquet crate will trust.
 
 const MOST_DEPTH: usize = 32;
 
-const LIST: u8 = 9;
-const STRUCT: u8 = 12;
+pub(super) const I32: u8 = 5;
+pub(super) const I64: u8 = 6;
+pub(super) const BINARY: u8 = 8;
+pub(super) const LIST: u8 = 9;
+pub(super) const STRUCT: u8 = 12;
+
+/// How much of a field stays when its struct is pruned.
+pub(super) enum Keep {
+    Nothing,
+    /// Some fields of this struct, or of each in this list.
+    Part,
+    All,
+}
+
+/// Decides by the numbers that lead to a field, and by its type. It keeps no number above 63.
+type Rule<'a> = &'a dyn Fn(&[i64], u8) -> Keep;
 
 /// The bytes that are left. Every method returns `None` if they are not what it reads.
 pub(super) struct Cursor<'a>(pub(super) &'a [u8]);
@@ -35,6 +49,60 @@ impl<'a> Cursor<'a> {
         self.value(STRUCT, &mut Vec::new(), 0, visit)
     }
 
+    /// Reads a struct, and writes it again with the fields that `rule` keeps.
+    pub(super) fn prune(&mut self, rule: Rule<'_>) -> Option<Vec<u8>> {
+        let mut kept = Vec::new();
+        self.prune_into(&mut Vec::new(), rule, &mut kept).map(|()| kept)
+    }
+
+    fn prune_into(&mut self, path: &mut Vec<i64>, rule: Rule<'_>, out: &mut Vec<u8>) -> Option<()> {
+        let mut field = 0;
+        while let kind @ 1.. = self.next_field(&mut field)? {
+            path.push(field);
+            let (keep, start) = (rule(path, kind), self.0);
+            if !matches!(keep, Keep::Nothing) {
+                out.extend([kind, field as u8 * 2]);
+            }
+            match (keep, kind) {
+                (Keep::Part, STRUCT) => self.prune_into(path, rule, out)?,
+                (Keep::Part, _) => {
+                    let (len, kind) = self.list_header()?;
+                    out.extend(&start[..start.len() - self.0.len()]);
+                    let mut item = || (kind == STRUCT).then(|| self.prune_into(path, rule, out))?;
+                    (0..len).try_for_each(|_| item())?;
+                }
+                (_, 1 | 2) => {}
+                (keep, _) => {
+                    self.value(kind, path, 0, &mut |_, _| {})?;
+                    if matches!(keep, Keep::All) {
+                        out.extend(&start[..start.len() - self.0.len()]);
+                    }
+                }
+            }
+            path.pop();
+        }
+        out.push(0);
+        Some(())
+    }
+
+    /// Moves `field` to the next one's number, and gives its type, or 0 at the end of the struct.
+    fn next_field(&mut self, field: &mut i64) -> Option<u8> {
+        let header = *self.0.split_off_first()?;
+        *field = match header >> 4 {
+            _ if header == 0 => return Some(0),
+            0 => self.integer()?,
+            step => field.checked_add(step.into())?,
+        };
+        Some(header & 15).filter(|&kind| kind != 0)
+    }
+
+    /// The number of items, and their type.
+    fn list_header(&mut self) -> Option<(u64, u8)> {
+        let header = *self.0.split_off_first()?;
+        let len = if header >> 4 == 15 { self.varint()? } else { u64::from(header >> 4) };
+        Some((len, header & 15))
+    }
+
     fn value(
         &mut self,
         kind: u8,
@@ -47,24 +115,28 @@ impl<'a> Cursor<'a> {
             1..=3 => _ = self.take(1)?,
             4..=6 => visit(path, Some(self.integer()?)),
             7 => _ = self.take(8)?,
-            8 => _ = self.varint().and_then(|len| self.take(len))?,
+            BINARY => _ = self.varint().and_then(|len| self.take(len))?,
             LIST | 10 => {
-                let header = *self.0.split_off_first()?;
-                let len = if header >> 4 == 15 { self.varint()? } else { u64::from(header >> 4) };
+                let (len, kind) = self.list_header()?;
                 // Each item takes a byte or more, so a false length soon fails.
-                (0..len).try_for_each(|_| self.value(header & 15, path, depth + 1, visit))?;
+                (0..len).try_for_each(|_| self.value(kind, path, depth + 1, visit))?;
             }
+            // A map, and then a UUID: only vendors' fields have these.
+            11 => {
+                let len = self.varint()?;
+                let kinds = if len == 0 { 0 } else { *self.0.split_off_first()? };
+                for kind in (0..len).flat_map(|_| [kinds >> 4, kinds & 15]) {
+                    self.value(kind, path, depth + 1, visit)?;
+                }
+            }
+            13 => _ = self.take(16)?,
             STRUCT => {
-                let mut field = 0i64;
-                while let header @ 1.. = *self.0.split_off_first()? {
-                    field = match header >> 4 {
-                        0 => self.integer()?,
-                        step => field.checked_add(step.into())?,
-                    };
+                let mut field = 0;
+                while let kind @ 1.. = self.next_field(&mut field)? {
                     // A field's header holds a boolean's value.
-                    if !matches!(header & 15, 1 | 2) {
+                    if !matches!(kind, 1 | 2) {
                         path.push(field);
-                        self.value(header & 15, path, depth + 1, visit)?;
+                        self.value(kind, path, depth + 1, visit)?;
                         path.pop();
                     }
                 }

@@ -2,24 +2,27 @@
 
 use std::{fmt, ops::Range};
 
-use arrow_array::{Array, cast::AsArray, types::*};
+use arrow_array::{Array, ArrayAccessor, StringArray, cast::AsArray, types::*};
 use arrow_schema::{DataType, TimeUnit};
 use bytes::Bytes;
 
 pub(super) use self::sealed::{Cell, FromCell, Misfit};
+use super::time::OUT_OF_RANGE;
+use crate::format::{csv::parse_plain, is_whole};
 
 /// A type that a column's values can be read as.
 ///
 /// | Type | Reads |
 /// |---|---|
-/// | integers | integers that fit, booleans as 0 and 1, dates and times as counts of their unit |
+/// | integers | integers and whole floats that fit, booleans as 0 and 1, dates and times as counts of their unit |
 /// | `f32`, `f64` | floats and decimals, rounded to the nearest; those integers that stay exact |
 /// | `bool` | booleans |
 /// | `String` | text, decimals, and binary values that are UTF-8 |
 /// | `Bytes` | text and binary values |
 /// | `Option` of those | the same, and nulls |
 ///
-/// Anything else is an error. This trait is sealed.
+/// A value from a folder's name is text, and also the number or boolean that it spells. Anything
+/// else is an error. This trait is sealed.
 pub trait Value: FromCell + Clone {}
 
 #[allow(unreachable_pub, reason = "a public trait's bound must be public")]
@@ -34,6 +37,10 @@ mod sealed {
         Decimal(&'a str),
         Text(&'a str),
         Binary(&'a [u8]),
+        /// The value in a folder's name, which has the type that it is asked for as.
+        Folder(&'a str),
+        /// A timestamp that its unit cannot hold.
+        FarTime,
     }
 
     /// Why a cell cannot be had as some type.
@@ -59,15 +66,27 @@ mod sealed {
     }
 }
 
+pub(super) const FAR_TIME: &str = "a time lies outside the range of its unit, which for nanoseconds \
+    is 1677 to 2262: set `Reader::timestamps(TimeUnit::Microseconds)`";
+
 impl Cell<'_> {
     fn refuse<T>(self) -> Result<T, Misfit> {
-        Err(if matches!(self, Self::Null) { Misfit::Null } else { Misfit::Type })
+        Err(match self {
+            Self::Null => Misfit::Null,
+            Self::FarTime => Misfit::Value,
+            _ => Misfit::Type,
+        })
     }
 
     /// Says why this cell is no `T`, and what to do.
     pub(super) fn explain<T: FromCell>(self, misfit: Misfit) -> String {
         let name = T::NAME;
         match misfit {
+            _ if matches!(self, Self::FarTime) => FAR_TIME.into(),
+            Misfit::Value if matches!(self, Self::Float(value) if value.abs() < 1e20 && !is_whole(value)) =>
+            {
+                format!("{self} is too large to have kept its last digits: ask for `f64`")
+            }
             Misfit::Null => format!("found a null: ask for `Option<{name}>`"),
             Misfit::Value => format!("{self} does not fit in `{name}`: ask for a wider type"),
             Misfit::Type => format!("{self} cannot be read as `{name}`: ask for its own type"),
@@ -85,6 +104,8 @@ impl fmt::Display for Cell<'_> {
             Self::Float(value) => write!(f, "the float {value:?}"),
             Self::Decimal(value) => write!(f, "the decimal {value}"),
             Self::Text(value) => write!(f, "the text \"{value:.40}\""),
+            Self::Folder(value) => write!(f, "the folder's value \"{value:.40}\""),
+            Self::FarTime => f.write_str("a time"),
             Self::Binary(value) => write!(f, "a binary value of {} bytes", value.len()),
         }
     }
@@ -118,7 +139,10 @@ values! {
         Cell::Bool(value) => Ok(value.into()),
         Cell::Signed(value) => narrow(value),
         Cell::Unsigned(value) => narrow(value),
+        Cell::Float(value) if is_whole(value) => narrow(value as i64),
+        Cell::Float(value) if value.fract() == 0.0 => Err(Misfit::Value),
         Cell::Decimal(digits) => digits.parse().map_err(|_| Misfit::Value),
+        Cell::Folder(text) => parse_plain(text).ok_or(Misfit::Type),
         other => other.refuse(),
     };
     f32 as Float32Type, f64 as Float64Type => |cell| {
@@ -131,22 +155,24 @@ values! {
                 let value = digits.parse().unwrap_or(Self::NAN);
                 (value, value.is_finite())
             }
+            Cell::Folder(text) => return parse_plain(text).ok_or(Misfit::Type),
             other => return other.refuse(),
         };
         if kept { Ok(value) } else { Err(Misfit::Value) }
     };
     bool => |cell| match cell {
         Cell::Bool(value) => Ok(value),
+        Cell::Folder(text) => parse_plain(text).ok_or(Misfit::Type),
         other => other.refuse(),
     };
     String => |cell| match cell {
-        Cell::Text(text) | Cell::Decimal(text) => Ok(text.into()),
+        Cell::Text(text) | Cell::Decimal(text) | Cell::Folder(text) => Ok(text.into()),
         Cell::Binary(bytes) => str::from_utf8(bytes).map(Self::from).map_err(|_| Misfit::Value),
         other => other.refuse(),
     };
     // A copy, so that one value that is held keeps no column alive.
     Bytes => |cell| match cell {
-        Cell::Text(text) => Ok(Self::copy_from_slice(text.as_bytes())),
+        Cell::Text(text) | Cell::Folder(text) => Ok(Self::copy_from_slice(text.as_bytes())),
         Cell::Binary(bytes) => Ok(Self::copy_from_slice(bytes)),
         other => other.refuse(),
     };
@@ -193,6 +219,12 @@ pub(super) fn each_cell<E>(
         ($type:ty => Decimal) => {
             each!(array.as_primitive::<$type>(), |a, row| Cell::Decimal(&a.value_as_string(row)))
         };
+        ($type:ty => Time) => {
+            each!(array.as_primitive::<$type>(), |a, row| match a.value(row) {
+                count if count.unsigned_abs() == OUT_OF_RANGE as u64 => Cell::FarTime,
+                count => Cell::Signed(count),
+            })
+        };
         ($type:ty => $variant:ident) => {
             each!(array.as_primitive::<$type>(), |a, row| Cell::$variant(a.value(row).into()))
         };
@@ -217,11 +249,18 @@ pub(super) fn each_cell<E>(
         D::Time32(U::Millisecond) => each!(Time32MillisecondType => Signed),
         D::Time64(U::Microsecond) => each!(Time64MicrosecondType => Signed),
         D::Time64(U::Nanosecond) => each!(Time64NanosecondType => Signed),
-        D::Timestamp(U::Millisecond, _) => each!(TimestampMillisecondType => Signed),
-        D::Timestamp(U::Microsecond, _) => each!(TimestampMicrosecondType => Signed),
-        D::Timestamp(U::Nanosecond, _) => each!(TimestampNanosecondType => Signed),
+        D::Timestamp(U::Second, _) => each!(TimestampSecondType => Time),
+        D::Timestamp(U::Millisecond, _) => each!(TimestampMillisecondType => Time),
+        D::Timestamp(U::Microsecond, _) => each!(TimestampMicrosecondType => Time),
+        D::Timestamp(U::Nanosecond, _) => each!(TimestampNanosecondType => Time),
         D::Utf8 => each!(array.as_string::<i32>(), |a, row| Cell::Text(a.value(row))),
         D::Binary => each!(array.as_binary::<i32>(), |a, row| Cell::Binary(a.value(row))),
+        D::LargeUtf8 => each!(array.as_string::<i64>(), |a, row| Cell::Text(a.value(row))),
+        D::LargeBinary => each!(array.as_binary::<i64>(), |a, row| Cell::Binary(a.value(row))),
+        D::Dictionary(..) => {
+            let texts = array.as_dictionary::<Int32Type>().downcast_dict::<StringArray>()?;
+            each!(texts, |a, row| Cell::Folder(a.value(row)))
+        }
         D::FixedSizeBinary(_) => {
             each!(array.as_fixed_size_binary(), |a, row| Cell::Binary(a.value(row)))
         }

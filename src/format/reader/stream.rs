@@ -10,6 +10,7 @@ use crate::{
         Mark, Marker, Node, Opened, Plan, Rows, Sender, StageContext, disagreement, mark_state,
         read_ahead,
     },
+    format::hive::is_marker,
     ops::origin::traced_to,
     storage::{Blocks, File},
 };
@@ -80,6 +81,9 @@ struct Producer<D: Decoder> {
 
 impl<D: Decoder> Producer<D> {
     async fn run(mut self, restart: Option<Restart>) -> Result<()> {
+        if !D::TAKES_ANY_BYTES && is_marker(&self.file).await? {
+            return Ok(());
+        }
         self.sampler.verify(self.saved_size).await?;
         // A file that can only be read from its start still leaves this mark, for its size.
         let mut first = Some(Restart { record: 0, offset: 0, state: Vec::new() });

@@ -61,6 +61,11 @@ impl Charset {
         [UTF_16LE, UTF_16BE].iter().position(|&wide| wide == self.0)
     }
 
+    /// Whether a byte that looks like a bracket or a backslash may be part of another character.
+    pub(crate) fn hides_ascii(self) -> bool {
+        !self.0.is_single_byte() && ![UTF_8, UTF_16LE, UTF_16BE].contains(&self.0)
+    }
+
     /// The line in UTF-8, unless it is not valid in this encoding.
     #[inline]
     pub(crate) fn decode(self, line: &[u8]) -> Option<Cow<'_, str>> {

@@ -123,7 +123,7 @@ impl Lines {
         last: bool,
         before: usize,
     ) -> Result<Option<Line<'a>>> {
-        let unit = if self.charset.low_byte().is_some() { 2 } else { 1 };
+        let unit = self.unit_bytes();
         let lone_cr = self.lone_cr == Some(true);
         let is = |at: usize, wanted: u8| self.unit(bytes, at) == Some(wanted.into());
         let (len, ending) = match self.find(bytes, if lone_cr { b'\r' } else { b'\n' }) {
@@ -162,9 +162,15 @@ impl Lines {
         }
     }
 
+    /// The length of a code unit.
+    #[inline]
+    pub(crate) fn unit_bytes(&self) -> usize {
+        if self.charset.low_byte().is_some() { 2 } else { 1 }
+    }
+
     /// The code unit that starts at a byte.
     #[inline]
-    fn unit(&self, bytes: &[u8], at: usize) -> Option<u16> {
+    pub(crate) fn unit(&self, bytes: &[u8], at: usize) -> Option<u16> {
         match self.charset.low_byte() {
             None => bytes.get(at).map(|&byte| byte.into()),
             Some(low) => {

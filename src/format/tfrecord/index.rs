@@ -16,6 +16,7 @@ use super::{
 use crate::{
     Error, ErrorKind, Result,
     engine::{random, task},
+    format::hive::is_marker,
     format::reader::{self, Compression, HEAD},
     storage::{File, Upload},
 };
@@ -88,6 +89,9 @@ impl Index {
 
     /// Loads the index of `file`, and checks it against the file's size.
     pub(super) async fn load(file: &File) -> Result<Self> {
+        if is_marker(file).await? {
+            return Ok(Self::default());
+        }
         let (size, place) = (file.load_size().await?, place_of(file));
         let missing = |error: Error| match error.kind() {
             ErrorKind::NotFound => Error::new(
