@@ -34,7 +34,8 @@ impl<'a> OtherFormat<'a> {
     /// The decoder trusts the sizes of chunks and frames, and makes up the end of a cut file.
     pub(super) fn webp(data: &'a [u8]) -> Result<Self> {
         let (_, content, _) = split_chunk(data)?;
-        let mut webp = Self::new("WebP", WebPDecoder::new(Cursor::new(data)))?;
+        let checked = &data[..8 + content.len()];
+        let mut webp = Self::new("WebP", WebPDecoder::new(Cursor::new(checked)))?;
         let mut rest = content.get(4..).unwrap_or_default();
         while rest.len() >= 8 {
             let (name, body, after) = split_chunk(rest)?;
