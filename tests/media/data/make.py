@@ -12,7 +12,7 @@ HERE = Path(__file__).parent
 
 
 def write_plain_cmyk(picture: Image.Image) -> None:
-    """Without Adobe's marker, so 0 is no ink. Pillow inverts what it is given, and adds the marker."""
+    """Without Adobe's marker, so 0 is no ink. Pillow inverts the inks, and adds the marker."""
     light = np.dstack([np.asarray(picture) / 235 * 255, np.full((75, 101), 235)])
     file = io.BytesIO()
     Image.frombytes("CMYK", picture.size, light.round().astype(np.uint8).tobytes()).save(
