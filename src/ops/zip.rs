@@ -93,7 +93,7 @@ pub fn zip<Z: Zip>(datasets: Z) -> Dataset<Z::Element> {
 #[derive(Debug)]
 pub struct Sealed;
 
-/// What [`zip`] accepts: a tuple or a `Vec` of datasets. The trait is sealed.
+/// What [`zip()`] accepts: a tuple or a `Vec` of datasets. The trait is sealed.
 pub trait Zip {
     /// One element of each dataset.
     type Element;
