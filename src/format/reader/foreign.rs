@@ -21,7 +21,8 @@ pub(crate) fn refuse_foreign(head: &[u8]) -> Result<()> {
     refuse_placeholder(head)?;
     let what = match head {
         [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => {
-            "a zip archive, or an Excel workbook or .npz file: unpack it, or save it in this format"
+            "a zip archive, or an Excel workbook or .npz file: unpack it, save it in this format, or \
+             read an .npz file with `npy::Reader::array`"
         }
         [b'7', b'z', 0xbc, 0xaf, 0x27, 0x1c, ..] => "a 7z archive: unpack it",
         [b'R', b'a', b'r', b'!', 0x1a, 7, ..] => "a RAR archive: unpack it",
