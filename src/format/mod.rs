@@ -16,8 +16,8 @@ pub mod text;
 pub mod tfrecord;
 pub mod webdataset;
 
-/// Whether a float stands for one integer, as when pandas stores integers beside a null. From 2^53
-/// on, it may have been rounded from another.
-fn is_whole(value: f64) -> bool {
-    value.fract() == 0.0 && value.abs() < (1u64 << f64::MANTISSA_DIGITS) as f64
+/// Whether a float with so many binary `digits` stands for one integer, as when pandas stores
+/// integers beside a null. One that needs more digits may have been rounded from another.
+fn is_whole(value: f64, digits: u32) -> bool {
+    value.fract() == 0.0 && value.abs() < (1u64 << digits) as f64
 }

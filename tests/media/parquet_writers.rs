@@ -5,7 +5,9 @@ use std::{
     sync::Arc,
 };
 
-use arrow_array::{ArrayRef, Float64Array, ListArray, types::TimestampMillisecondType};
+use arrow_array::{
+    ArrayRef, Float32Array, Float64Array, ListArray, types::TimestampMillisecondType,
+};
 use bytes::Bytes;
 use ndarray::array;
 use parquet::{
@@ -105,10 +107,12 @@ async fn whole_floats_are_integers_while_they_are_exact() -> Result<()> {
     let table = first(read(fixture("float_labels.parquet"))).await;
     assert_eq!(table.array::<Option<i64>>("label")?, array![Some(1), None, Some(0)]);
 
-    let ids: ArrayRef = Arc::new(Float64Array::from(vec![2f64.powi(53)]));
-    let (_folder, path) = store(&encode(vec![("id", ids)], groups_of(1)));
-    let error = first(read(path)).await.array::<i64>("id").unwrap_err();
-    assert!(error.to_string().contains("last digits"), "{error}");
+    let single: ArrayRef = Arc::new(Float32Array::from(vec![2f32.powi(24)]));
+    for ids in [single, Arc::new(Float64Array::from(vec![2f64.powi(53)]))] {
+        let (_folder, path) = store(&encode(vec![("id", ids)], groups_of(1)));
+        let error = first(read(path)).await.array::<i64>("id").unwrap_err();
+        assert!(error.to_string().contains("last digits"), "{error}");
+    }
     Ok(())
 }
 

@@ -138,3 +138,15 @@ async fn pythons_numbers_reach_every_place_in_a_type() {
     let rounded = jsonl::read::<u64>(folder.write("c.jsonl", "9007199254740993.0")).to_vec().await;
     refusal(rounded, &["expected u64"]);
 }
+
+#[tokio::test]
+async fn a_file_that_is_one_array_cannot_be_skipped_and_a_bad_first_line_can() {
+    let folder = Folder::new();
+    let file = |text: &str| folder.write("a.jsonl", text);
+    let reviews = jsonl::read::<Review>(file(r#"[{"id": 1.0}, {"id": null}]"#));
+    refusal(reviews.ignore_errors().to_vec().await, &["Reader::array"]);
+    let words = jsonl::read::<String>(file(r#"["a", "b"]"#));
+    refusal(words.ignore_errors().to_vec().await, &["Reader::array"]);
+    let values = jsonl::read::<Value>(file("[{}, {\"a\": oops}]\n[]\n"));
+    assert_eq!(values.ignore_errors().to_vec().await.unwrap().len(), 1);
+}

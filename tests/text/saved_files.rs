@@ -191,6 +191,7 @@ async fn another_column_never_chooses_a_decimal_mark() {
         "tags,price\n\"1,2\",15\n3,\"1,234\"\n",
         "tags\tprice\n1,2\t15\n3\t1,234\n",
         "size\tprice\n0,5\t15\n3\t1.234\n",
+        "version,price\n1.2,\"0,5\"\n3,1.234\n",
         "version;price\n1.2;15\n3;1.234\n",
     ] {
         refusal(prices(file).await, &["Reader::decimal"]);

@@ -1,7 +1,5 @@
 //! Framing a file's rows: its first lines are sniffed, then its header is read, then the rest.
 
-use std::ops::Range;
-
 use super::{
     Reader, Row,
     group::{Checked, Grouper},
@@ -38,8 +36,6 @@ struct Framer {
 /// The lines of one row, whose fields are in `Framer::split`.
 struct Framed {
     len: usize,
-    /// The content of the last of them.
-    last_line: Range<usize>,
     /// What is wrong with it, short of losing track of where rows end.
     fault: Option<Error>,
 }
@@ -123,7 +119,7 @@ impl Framer {
     ) -> Result<Option<(Layout, usize)>> {
         let (line, mut dialect) = (self.lines.number, sniffed.dialect);
         dialect.trim_start |= self.settings.has_header() && dialect.delimiter != b' ';
-        let Some(first) = self.frame(bytes, last, &dialect)? else { return Ok(None) };
+        let Some(first) = self.frame(bytes, last, &dialect, usize::MAX)? else { return Ok(None) };
         let (settings, split) = (&self.settings, &self.split);
         let is_header = match (settings.header, &settings.names) {
             (None, Some(names)) => spells(split.fields(), names),
@@ -164,10 +160,17 @@ impl Framer {
         Ok(Some((layout, if is_header { first.len } else { 0 })))
     }
 
-    /// Splits the row at the front of `bytes`, if all its lines are there.
-    fn frame(&mut self, bytes: &[u8], last: bool, dialect: &Dialect) -> Result<Option<Framed>> {
+    /// Splits the row at the front of `bytes`, if all its lines are there. It stops at the end of a
+    /// line that takes the row past `most_fields`.
+    fn frame(
+        &mut self,
+        bytes: &[u8],
+        last: bool,
+        dialect: &Dialect,
+        most_fields: usize,
+    ) -> Result<Option<Framed>> {
         let (lines, split) = (&self.lines, &mut self.split);
-        let mut framed = Framed { len: 0, last_line: 0..0, fault: None };
+        let mut framed = Framed { len: 0, fault: None };
         split.clear();
         loop {
             let unclosed = |split: &Split, until: &str| {
@@ -205,12 +208,11 @@ impl Framer {
                 lines.charset.decode_lossy(line.content)
             });
             let text = if split.lines == 0 { without_mark(&text) } else { &text };
-            framed.last_line = framed.len..framed.len + line.content.len();
             framed.len += line.len;
             let opened = split.quote_line;
             match split.feed(text, line.ending, dialect) {
-                Step::Open => continue,
-                Step::Done => {}
+                Step::Open if split.count <= most_fields => continue,
+                Step::Open | Step::Done => {}
                 Step::Stray if split.lines == 1 => {
                     framed.fault = Some(Error::bad_element(STRAY_TEXT))
                 }
@@ -250,13 +252,13 @@ impl Framer {
         if !(self.is_comment(text) || (dialect.is_blank(text.as_bytes()) && !is_kept())) {
             let mut joined = None;
             if layout.may_run_on(text, &mut self.split) {
-                match self.frame(bytes, last, &dialect.quoting()) {
+                match self.frame(bytes, last, &dialect.quoting(), layout.most_fields()) {
                     Ok(None) => return Ok(None),
                     // A quote that is never closed properly is text.
                     framed => {
                         joined = framed.ok().flatten().filter(|framed| {
-                            let end = charset.decode_lossy(&bytes[framed.last_line.clone()]);
-                            layout.is_evidently_joined(text, &end, &self.split)
+                            let lines = charset.decode_lossy(&bytes[..framed.len]);
+                            layout.is_evidently_joined(&lines, &self.split)
                         })
                     }
                 }
@@ -268,7 +270,9 @@ impl Framer {
             } else if is_valid && dialect.is_plain(text.as_bytes()) {
                 layout.plain_row(text, &mut self.split)
             } else {
-                let Some(framed) = self.frame(bytes, last, dialect)? else { return Ok(None) };
+                let Some(framed) = self.frame(bytes, last, dialect, usize::MAX)? else {
+                    return Ok(None);
+                };
                 (len, lines) = (framed.len, self.split.lines);
                 let row = framed.fault.map_or_else(|| layout.split_row(text, &mut self.split), Err);
                 row.map_err(|error| spanning(error, number, lines))

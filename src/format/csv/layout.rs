@@ -88,12 +88,20 @@ impl Layout {
         }
     }
 
-    /// Whether the lines that quotes have joined in `split` are one row: it fits the table, and the
-    /// `first` or the `last` of them does not. Raw lines with a stray quote each fit by themselves.
-    pub(super) fn is_evidently_joined(&self, first: &str, last: &str, split: &Split) -> bool {
-        let fits_alone =
-            |line: &str| self.fits(line.split(char::from(self.dialect.delimiter)).count());
-        self.fits(split.count) && !(fits_alone(first) && fits_alone(last))
+    /// Whether the `lines` that quotes have joined in `split` are one row. Raw lines with stray quotes
+    /// each fit by themselves, while most of a text's lines do not, or are indented.
+    pub(super) fn is_evidently_joined(&self, lines: &str, split: &Split) -> bool {
+        let delimiter = char::from(self.dialect.delimiter);
+        let lines = lines.split(['\r', '\n']).filter(|line| !line.is_empty());
+        let is_row =
+            |line: &&str| !line.starts_with(delimiter) && self.fits(line.split(delimiter).count());
+        self.fits(split.count)
+            && (split.any_escaped || 2 * lines.clone().filter(is_row).count() <= lines.count())
+    }
+
+    /// The most fields that a row may have.
+    pub(super) fn most_fields(&self) -> usize {
+        self.width.map_or(usize::MAX, |width| width + self.spare)
     }
 
     /// The row of those lines.

@@ -30,7 +30,10 @@ impl Marks {
         // Semicolons come from countries in which a point separates thousands.
         let is_european = delimiter == b';';
         let sure = match (own.point, own.comma) {
-            (false, true) if !(all.point && delimiter == b',') => Some(b','),
+            (false, true) if all.point && delimiter == b',' => {
+                return Self { sure: None, point: true, comma: false };
+            }
+            (false, true) => Some(b','),
             (false, false) if all.comma && !all.point => is_european.then_some(b','),
             (false, false) | (true, true) if is_european => None,
             _ => Some(b'.'),

@@ -59,6 +59,10 @@ fn quotes_join_the_lines_of_a_tsv_row_unless_those_are_rows_themselves() {
     assert_eq!(rows("\"x\n\"\t\"\ny\""), ["2: x\n|\ny"]);
     assert_eq!(rows("\"x\t1\nshort\ny\"\t2\n"), ["2: \"x|1", "BadElement at 3", "4: y\"|2"]);
     assert_eq!(rows("1\t\"x\n2\ty\n"), ["2: 1|\"x", "3: 2|y"]);
+    assert_eq!(rows("1\t\"if x:\n\ty\"\n"), ["2: 1|if x:\n\ty"]);
+    assert_eq!(rows("1\t\"x\n\"\"y\"\"\tz\"\n"), ["2: 1|x\n\"y\"\tz"]);
+    assert_eq!(rows("1\t\"x\n2\ty\n3\tz\tw\"\n"), ["2: 1|\"x", "3: 2|y", "BadElement at 4"]);
+    assert_eq!(rows(&"5\"\t\"x\n".repeat(3)), ["2: 5\"|\"x", "3: 5\"|\"x", "4: 5\"|\"x"]);
     let late = format!("a\tb\n{}\"x\ny\"\t1\n", "0\t0\n".repeat(110));
     assert_eq!(read(&Reader::new(), late)[110..], ["112: x\ny|1"]);
 }

@@ -29,7 +29,7 @@ pub(super) fn decoder<T: DeserializeOwned + Send + 'static>(
     let parse = move |line: TextLine<'_>| {
         // Files that were joined have a byte-order mark where each began.
         let text = line.text.trim_start_matches('\u{FEFF}');
-        let explain = |error| explain(error, text, &line, |start| parser.starts::<T>(start));
+        let explain = |error| explain(error, text, &line, || parser.is_array_of::<T>(text));
         (!text.trim_start().is_empty()).then(|| parser.parse(text).map_err(explain))
     };
     let lines = Lines::new(settings.lines.clone(), "max_line_bytes", Some(true));
@@ -104,9 +104,9 @@ where
     }
 }
 
-/// Adds what the line's place in the file tells. `fits` says whether some text starts with an element.
+/// Adds what the line's place in the file tells.
 #[cold]
-fn explain(error: Error, text: &str, at: &TextLine<'_>, fits: impl Fn(&str) -> bool) -> Error {
+fn explain(error: Error, text: &str, at: &TextLine<'_>, is_array: impl Fn() -> bool) -> Error {
     let line = text.trim();
     // The type may object before the parser has seen that the line is incomplete.
     let syntax = python::syntax(line);
@@ -114,8 +114,8 @@ fn explain(error: Error, text: &str, at: &TextLine<'_>, fits: impl Fn(&str) -> b
     if incomplete && at.is_unended {
         return Error::damaged("the file ends in the middle of a JSON value, so it was cut short");
     }
-    let objects = line.strip_prefix('[').filter(|rest| rest.trim_start().starts_with('{'));
-    if at.is_first && (line == "[" || objects.is_some_and(|objects| incomplete || fits(objects))) {
+    let has_objects = line.strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with('{'));
+    if at.is_first && (line == "[" || (has_objects && incomplete) || is_array()) {
         return Error::invalid(format!(
             "the file is one JSON array, and not JSON Lines: {SET_ARRAY}"
         ));
@@ -127,9 +127,7 @@ fn explain(error: Error, text: &str, at: &TextLine<'_>, fits: impl Fn(&str) -> b
         );
     }
     let hint = match syntax {
-        Syntax::Valid if objects.is_some() => {
-            &format!("if the file is one JSON array, {SET_ARRAY}")
-        }
+        Syntax::Valid if has_objects => &format!("if the file is one JSON array, {SET_ARRAY}"),
         Syntax::Valid => return error,
         _ if line.starts_with("```") => "this is a Markdown code fence, so remove the line",
         _ if line.starts_with(['#', '/']) => {

@@ -3,7 +3,7 @@
 use memchr::memchr2_iter;
 use serde::de::DeserializeOwned;
 
-use super::{Reader, python};
+use super::{Reader, python, tree::Tree};
 use crate::{
     Error, Result,
     format::{hive::Partition, text::excerpt},
@@ -43,9 +43,11 @@ impl Parser {
         })
     }
 
-    /// Whether the text starts with a `T`.
-    pub(super) fn starts<T: DeserializeOwned>(&self, text: &str) -> bool {
-        self.partition.complete::<T, _>(&mut serde_json::Deserializer::from_str(text)).is_ok()
+    /// Whether the text is an array that starts with a `T`.
+    pub(super) fn is_array_of<T: DeserializeOwned>(&self, text: &str) -> bool {
+        let tree = (!is_deeper(text.as_bytes(), self.max_depth)).then(|| python::parse(text));
+        let Some(Tree::Array(items)) = tree.flatten() else { return false };
+        items.first().is_some_and(|first| first.read::<T>(&self.partition).is_ok())
     }
 }
 

@@ -109,7 +109,7 @@ macro_rules! integers {
         fn $method<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
             match *self.tree {
                 Tree::Bool(value) => visitor.visit_u64(value.into()),
-                Tree::Float(value) if is_whole(value) => visitor.visit_i64(value as i64),
+                Tree::Float(value) if is_whole(value, f64::MANTISSA_DIGITS) => visitor.visit_i64(value as i64),
                 _ => self.deserialize_any(visitor),
             }
         }
@@ -125,7 +125,9 @@ impl<'a> Deserializer<'a> for Node<'a> {
             Tree::Bool(value) => visitor.visit_bool(value),
             Tree::Unsigned(value) => visitor.visit_u64(value),
             Tree::Signed(value) => visitor.visit_i64(value),
-            Tree::Float(value) if self.prefers_integers && is_whole(value) => {
+            Tree::Float(value)
+                if self.prefers_integers && is_whole(value, f64::MANTISSA_DIGITS) =>
+            {
                 visitor.visit_i64(value as i64)
             }
             Tree::Float(value) => visitor.visit_f64(value),

@@ -66,8 +66,8 @@ impl<'a> Column<'a> {
     pub(super) fn common_cell(&self, row: usize) -> Option<Cell<'a>> {
         Some(match self.kind {
             _ if self.has_nulls && self.array.is_null(row) => return None,
-            Kind::F32(values) => Cell::Float(values[row].into()),
-            Kind::F64(values) => Cell::Float(values[row]),
+            Kind::F32(values) => Cell::Float(values[row].into(), f32::MANTISSA_DIGITS),
+            Kind::F64(values) => Cell::Float(values[row], f64::MANTISSA_DIGITS),
             Kind::I32(values) => Cell::Signed(values[row].into()),
             Kind::I64(values) => Cell::Signed(values[row]),
             Kind::Text(values) => Cell::Text(values.value(row)),

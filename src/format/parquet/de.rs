@@ -180,7 +180,7 @@ impl<'de> Deserializer<'de> for At<'_> {
                 Cell::Bool(value) => visitor.visit_bool(value),
                 Cell::Signed(value) => visitor.visit_i64(value),
                 Cell::Unsigned(value) => visitor.visit_u64(value),
-                Cell::Float(value) => visitor.visit_f64(value),
+                Cell::Float(value, _) => visitor.visit_f64(value),
                 Cell::Text(text) | Cell::Decimal(text) => visitor.visit_str(text),
                 Cell::Folder(text) => match text.parse::<i64>() {
                     Ok(value) if value.to_string() == text => visitor.visit_i64(value),

@@ -87,11 +87,15 @@ impl Projection {
             false => stored.clone(),
         };
         let levels = contain(|| {
-            let has_bytes = types().any(|physical| physical == Type::BYTE_ARRAY);
-            // A column of a type that Arrow lacks leaves the others readable, with narrow offsets.
-            let all = has_bytes.then(|| parquet_to_arrow_schema(&schema, None).ok()).flatten();
-            let hint = all.map(|all| with_wide_offsets(all.fields));
-            parquet_to_arrow_field_levels(&schema, mask, hint.as_ref())
+            let levels =
+                |hint: Option<&_>| parquet_to_arrow_field_levels(&schema, mask.clone(), hint);
+            if types().all(|physical| physical != Type::BYTE_ARRAY) {
+                return levels(None);
+            }
+            // An odd column that Arrow lacks leaves the others readable, with narrow offsets.
+            let wide =
+                parquet_to_arrow_schema(&schema, None).map(|all| with_wide_offsets(all.fields));
+            levels(wide.as_ref().ok()).or_else(|_| levels(None))
         })?;
         let file = Origins::Consecutive { file: file.into(), first: 0 };
         Ok(Self { schema, levels, leaves, int96, timestamps, order, folders, file, places })

@@ -33,7 +33,8 @@ mod sealed {
         Bool(bool),
         Signed(i64),
         Unsigned(u64),
-        Float(f64),
+        /// With the number of binary digits that it is stored with.
+        Float(f64, u32),
         Decimal(&'a str),
         Text(&'a str),
         Binary(&'a [u8]),
@@ -83,7 +84,7 @@ impl Cell<'_> {
         let name = T::NAME;
         match misfit {
             _ if matches!(self, Self::FarTime) => FAR_TIME.into(),
-            Misfit::Value if matches!(self, Self::Float(value) if value.abs() < 1e20 && !is_whole(value)) =>
+            Misfit::Value if matches!(self, Self::Float(value, digits) if value.abs() < 1e20 && !is_whole(value, digits)) =>
             {
                 format!("{self} is too large to have kept its last digits: ask for `f64`")
             }
@@ -101,7 +102,7 @@ impl fmt::Display for Cell<'_> {
             Self::Bool(value) => write!(f, "the boolean {value}"),
             Self::Signed(value) => write!(f, "the integer {value}"),
             Self::Unsigned(value) => write!(f, "the integer {value}"),
-            Self::Float(value) => write!(f, "the float {value:?}"),
+            Self::Float(value, _) => write!(f, "the float {value:?}"),
             Self::Decimal(value) => write!(f, "the decimal {value}"),
             Self::Text(value) => write!(f, "the text \"{value:.40}\""),
             Self::Folder(value) => write!(f, "the folder's value \"{value:.40}\""),
@@ -139,8 +140,8 @@ values! {
         Cell::Bool(value) => Ok(value.into()),
         Cell::Signed(value) => narrow(value),
         Cell::Unsigned(value) => narrow(value),
-        Cell::Float(value) if is_whole(value) => narrow(value as i64),
-        Cell::Float(value) if value.fract() == 0.0 => Err(Misfit::Value),
+        Cell::Float(value, digits) if is_whole(value, digits) => narrow(value as i64),
+        Cell::Float(value, _) if value.fract() == 0.0 => Err(Misfit::Value),
         Cell::Decimal(digits) => digits.parse().map_err(|_| Misfit::Value),
         Cell::Folder(text) => parse_plain(text).ok_or(Misfit::Type),
         other => other.refuse(),
@@ -150,7 +151,7 @@ values! {
             Cell::Bool(value) => (value.into(), true),
             Cell::Signed(value) => (value as Self, is_exact(value.unsigned_abs(), Self::MANTISSA_DIGITS)),
             Cell::Unsigned(value) => (value as Self, is_exact(value, Self::MANTISSA_DIGITS)),
-            Cell::Float(value) => (value as Self, (value as Self).is_finite() == value.is_finite()),
+            Cell::Float(value, _) => (value as Self, (value as Self).is_finite() == value.is_finite()),
             Cell::Decimal(digits) => {
                 let value = digits.parse().unwrap_or(Self::NAN);
                 (value, value.is_finite())
@@ -225,8 +226,8 @@ pub(super) fn each_cell<E>(
                 count => Cell::Signed(count),
             })
         };
-        ($type:ty => $variant:ident) => {
-            each!(array.as_primitive::<$type>(), |a, row| Cell::$variant(a.value(row).into()))
+        ($type:ty => $variant:ident $(, $digits:expr)?) => {
+            each!(array.as_primitive::<$type>(), |a, row| Cell::$variant(a.value(row).into() $(, $digits)?))
         };
     }
     Some(match array.data_type() {
@@ -240,9 +241,9 @@ pub(super) fn each_cell<E>(
         D::UInt16 => each!(UInt16Type => Unsigned),
         D::UInt32 => each!(UInt32Type => Unsigned),
         D::UInt64 => each!(UInt64Type => Unsigned),
-        D::Float16 => each!(Float16Type => Float),
-        D::Float32 => each!(Float32Type => Float),
-        D::Float64 => each!(Float64Type => Float),
+        D::Float16 => each!(Float16Type => Float, half::f16::MANTISSA_DIGITS),
+        D::Float32 => each!(Float32Type => Float, f32::MANTISSA_DIGITS),
+        D::Float64 => each!(Float64Type => Float, f64::MANTISSA_DIGITS),
         D::Decimal128(..) => each!(Decimal128Type => Decimal),
         D::Decimal256(..) => each!(Decimal256Type => Decimal),
         D::Date32 => each!(Date32Type => Signed),
