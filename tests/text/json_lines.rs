@@ -72,6 +72,7 @@ async fn these_name_their_line_and_cause() {
         (CLEAN.replace(", ", ",\n").replace('{', "{\n"), 1, "jq -c"),
         (CLEAN.replace("}\n", "},\n"), 1, "no comma"),
         (CLEAN.replace("null}", "null,}"), 1, "trailing comma"),
+        (CLEAN.replace("null}", "null,}").replace('1', "1.0"), 1, "trailing comma"),
         (CLEAN.replacen('\n', "", 1), 1, "one whole JSON value"),
         (format!("// notes\n{CLEAN}"), 1, "skip_lines"),
         (format!("```json\n{CLEAN}```"), 1, "code fence"),

@@ -60,8 +60,11 @@ impl<T: DeserializeOwned> Elements<T> {
             (_, Expected::Array) => {
                 return Err(Error::invalid(
                     "the file does not start with `[`, so it is not one JSON array: for JSON \
-                     Lines, leave out `Reader::array`",
+                     Lines, leave out `Reader::array`, and for notes above it, set `Reader::skip_lines`",
                 ));
+            }
+            (b']', Expected::Element) => {
+                return Err(Error::damaged("a comma follows the array's last element: remove it"));
             }
             (_, Expected::Nothing) => {
                 return Err(Error::invalid(

@@ -32,21 +32,19 @@ impl Parser {
         parser.disable_recursion_limit();
         let value = self.partition.complete(&mut parser);
         value.and_then(|value| parser.end().map(|()| value)).or_else(|strict| {
-            match python::parse(text).map(|tree| tree.read(&self.partition)) {
-                Some(Ok(value)) => Ok(value),
-                // Only the strict parser knows the column.
-                Some(Err(error)) if cause(&error) != cause(&strict) => {
-                    Err(Error::bad_element(format!("{}, in {}", cause(&error), excerpt(text))))
-                }
-                _ => Err(locate(&strict, text)),
-            }
+            let tree = python::parse(text).map_err(|syntax| locate(&syntax, text))?;
+            // Only the strict parser knows the column.
+            tree.read(&self.partition).map_err(|error| match cause(&error) {
+                same if same == cause(&strict) && strict.line() > 0 => locate(&strict, text),
+                other => Error::bad_element(format!("{other}, in {}", excerpt(text))),
+            })
         })
     }
 
     /// Whether the text is an array that starts with a `T`.
     pub(super) fn is_array_of<T: DeserializeOwned>(&self, text: &str) -> bool {
         let tree = (!is_deeper(text.as_bytes(), self.max_depth)).then(|| python::parse(text));
-        let Some(Tree::Array(items)) = tree.flatten() else { return false };
+        let Some(Ok(Tree::Array(items))) = tree else { return false };
         items.first().is_some_and(|first| first.read::<T>(&self.partition).is_ok())
     }
 }

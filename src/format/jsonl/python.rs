@@ -11,13 +11,13 @@ const NULLS: [(&str, Option<f64>); 4] = [
     ("-Infinity", Some(f64::NEG_INFINITY)),
 ];
 
-/// `None` if the text is not one value. The caller has limited its depth.
-pub(super) fn parse(text: &str) -> Option<Tree> {
+/// The caller has limited the text's depth.
+pub(super) fn parse(text: &str) -> serde_json::Result<Tree> {
     let (strict, nulls) = as_strict(text);
     let mut parser = serde_json::Deserializer::from_str(&strict);
     parser.disable_recursion_limit();
-    let tree = Builder(&mut nulls.into_iter()).deserialize(&mut parser).ok()?;
-    parser.end().ok().map(|()| tree)
+    let tree = Builder(&mut nulls.into_iter()).deserialize(&mut parser)?;
+    parser.end().map(|()| tree)
 }
 
 #[derive(Clone, Copy, PartialEq)]
