@@ -27,6 +27,13 @@ impl Avx2 {
         run.len() >= WINDOW && unsafe { decode(run, out) }
     }
 
+    /// Appends the first values as far as they are narrow, and returns the rest of the run.
+    #[inline]
+    pub(super) fn decode_narrow<'a>(self, run: &'a [u8], out: &mut Vec<i64>) -> &'a [u8] {
+        // SAFETY: `self` proves that the processor has the features.
+        if run.len() >= WINDOW { unsafe { super::narrow::decode(run, out) } } else { run }
+    }
+
     /// `None` for a short run.
     #[inline]
     pub(super) fn count(self, run: &[u8]) -> Option<usize> {
@@ -35,15 +42,15 @@ impl Avx2 {
     }
 }
 
-/// A bit for each final byte in the window at `at`, which may reach past the end of `run`.
+/// A bit for each final byte in the window at `at`, which may lie past the end of `run`.
 #[inline]
 #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
-fn finals(run: &[u8], at: usize) -> u32 {
+pub(super) fn finals(run: &[u8], at: usize) -> u32 {
     let from = at.min(run.len() - WINDOW);
     let window = &run[from..][..WINDOW];
     // SAFETY: the window has the 32 bytes that are loaded.
     let bytes = unsafe { _mm256_loadu_si256(window.as_ptr().cast()) };
-    !_mm256_movemask_epi8(bytes) as u32 >> (at - from)
+    (u64::from(!_mm256_movemask_epi8(bytes) as u32) >> (at - from).min(WINDOW)) as u32
 }
 
 #[inline]

@@ -7,6 +7,8 @@
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+#[cfg(target_arch = "x86_64")]
+mod narrow;
 
 use super::wire::{self, Malformed, Parsed};
 
@@ -50,8 +52,13 @@ fn decode_long(run: &[u8], out: &mut Vec<i64>) -> Parsed<()> {
         return cpu.decode(run, out);
     }
     #[cfg(target_arch = "x86_64")]
-    if avx2::Avx2::detect().is_some_and(|cpu| cpu.decode(run, out)) {
-        return Ok(());
+    if let Some(cpu) = avx2::Avx2::detect() {
+        let rest = cpu.decode_narrow(run, out);
+        return if rest.is_empty() || cpu.decode(rest, out) {
+            Ok(())
+        } else {
+            decode_portable(rest, out)
+        };
     }
     decode_portable(run, out)
 }
@@ -146,6 +153,9 @@ mod tests {
             let mut values = vec![-7];
             let decoded = cpu.decode(run, &mut values);
             assert_eq!(Some(values), if decoded { expected } else { Some(vec![-7]) });
+            let mut values = vec![-7];
+            let rest = cpu.decode_narrow(run, &mut values);
+            assert_eq!(Some(values), by_prost(&run[..run.len() - rest.len()]));
             assert!(cpu.count(run).is_none_or(|count| count == finals));
         }
     }
