@@ -2,14 +2,13 @@
 
 use flate2::{Decompress, FlushDecompress, Status};
 use liblzma::stream as lzma;
-use zstd::stream::raw::{self, DParameter, Operation};
 
-use super::Compression;
+use super::{Compression, zstd::Zstd};
 use crate::{Error, Result};
 
 /// A zstd window or an xz dictionary may have up to 2 GiB, where the address space allows.
-const MOST_WINDOW_BITS: u32 = if usize::BITS > 32 { 31 } else { 30 };
-const WINDOW_TOO_LARGE: Fault = Fault::Unsupported("a window of more than 2 GiB");
+pub(super) const MOST_WINDOW_BITS: u32 = if usize::BITS > 32 { 31 } else { 30 };
+pub(super) const WINDOW_TOO_LARGE: Fault = Fault::Unsupported("a window of more than 2 GiB");
 
 pub(super) enum Codec {
     Deflate(Box<Decompress>),
@@ -42,7 +41,7 @@ impl Codec {
             Compression::None => return Ok(None),
             Compression::Gzip => Self::Deflate(Box::new(Decompress::new_gzip(15))),
             Compression::Zlib => Self::Deflate(Box::new(Decompress::new(true))),
-            Compression::Zstd => Self::Zstd(Zstd::new()?),
+            Compression::Zstd => Self::Zstd(Zstd::new()),
             Compression::Xz => Self::Xz(Box::new(Xz::new()?)),
             Compression::Bzip2 => Self::Bzip2(bzip2::Decompress::new(false)),
         }))
@@ -89,63 +88,6 @@ impl Progress {
     fn between(before: [u64; 2], after: [u64; 2]) -> Self {
         let [read, written] = [0, 1].map(|side| (after[side] - before[side]) as usize);
         Self { read, written, hungry: before == after, ..Self::default() }
-    }
-}
-
-/// What zstd writes before it finds a fault depends on how its input is divided, and a call that
-/// fails does not say what it wrote. So it is given exactly the amounts that it asks for, and no
-/// call both reads and writes.
-pub(super) struct Zstd {
-    decoder: raw::Decoder<'static>,
-    gathered: Vec<u8>,
-    wanted: usize,
-    flushing: bool,
-}
-
-impl Zstd {
-    /// No frame is shorter. At a frame's start zstd may ask for more than there is.
-    const LEAST_FRAME: usize = 8;
-    /// More than any block. Only a frame that is skipped asks for more.
-    const MOST_WANTED: usize = 256 << 10;
-
-    fn new() -> Result<Self> {
-        let mut decoder = raw::Decoder::new()?;
-        decoder.set_parameter(DParameter::WindowLogMax(MOST_WINDOW_BITS))?;
-        Ok(Self { decoder, gathered: Vec::new(), wanted: Self::LEAST_FRAME, flushing: false })
-    }
-
-    fn run(&mut self, input: &[u8], output: &mut [u8]) -> Progress {
-        let mut progress = Progress::default();
-        let status = if self.flushing {
-            self.decoder.run_on_buffers(&[], output)
-        } else {
-            progress.read = self.wanted.saturating_sub(self.gathered.len()).min(input.len());
-            self.gathered.extend_from_slice(&input[..progress.read]);
-            if self.gathered.len() < self.wanted {
-                return Progress { hungry: true, ..progress };
-            }
-            self.decoder.run_on_buffers(&self.gathered, &mut [])
-        };
-        let status = match status {
-            Ok(status) => status,
-            Err(error) => {
-                // The zstd crate gives only the text of an error.
-                let fault = match error.to_string() {
-                    text if text.contains("too much memory") => WINDOW_TOO_LARGE,
-                    text if text.contains("Dictionary mismatch") => {
-                        Fault::Unsupported("a dictionary that is kept elsewhere")
-                    }
-                    text => Fault::Damage(text),
-                };
-                return Progress { fault: Some(fault), ..progress };
-            }
-        };
-        let (written, ended) = (status.bytes_written, status.remaining == 0);
-        self.gathered.drain(..status.bytes_read);
-        self.flushing = !ended && (!self.flushing || written == output.len());
-        self.wanted =
-            if ended { Self::LEAST_FRAME } else { status.remaining.min(Self::MOST_WANTED) };
-        Progress { written, ended, ..progress }
     }
 }
 

@@ -23,6 +23,7 @@ mod stream;
 #[cfg(test)]
 mod tests;
 mod unpacker;
+mod zstd;
 
 pub use self::compression::Compression;
 #[cfg(any(test, fuzzing))]
