@@ -42,12 +42,7 @@ impl Decoder for Fixed {
         let mut used = self.header.saturating_sub(offset).min(bytes.len() as u64) as usize;
         let body = &bytes[used..bytes.len().saturating_sub(self.footer).max(used)];
         let mut records = body.chunks_exact(self.size);
-        while !out.is_full()
-            && let Some(record) = records.next()
-        {
-            out.push_copy(record);
-            used += self.size;
-        }
+        out.push_copies(|| records.next().inspect(|record| used += record.len()));
         if used > 0 || !last || self.ended {
             return Ok(used);
         }

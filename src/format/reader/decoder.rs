@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use bytes::{Bytes, BytesMut};
+use bytes::Bytes;
 
 use super::Columns;
 use crate::{
@@ -81,15 +81,12 @@ pub(crate) struct Sink<T> {
     /// Memory that `items` hold beyond the bytes that were used for them.
     pub(super) extra_bytes: usize,
     file: Arc<str>,
-    /// The unused rest of the memory that the last record was copied to.
-    spare: BytesMut,
     recycler: Option<Arc<Recycler<{ 4 << 20 }>>>,
 }
 
 impl<T> Sink<T> {
     pub(super) fn new(file: Arc<str>, room: usize) -> Self {
-        let spare = BytesMut::new();
-        Self { items: Vec::new(), first: 0, room, extra_bytes: 0, file, spare, recycler: None }
+        Self { items: Vec::new(), first: 0, room, extra_bytes: 0, file, recycler: None }
     }
 
     /// Hands over the items so far.
@@ -141,26 +138,45 @@ impl<T> Sink<T> {
 
 impl Sink<Bytes> {
     /// Emits a copy, so that whoever holds the record keeps no block alive.
-    ///
-    /// Records are freed on other threads, which contend for the allocator's lock. So up to eight short
-    /// ones share an allocation of at most 2 KiB, which makes the `clicks` workload a third faster.
-    /// Longer ones reuse buffers, whose sizes are an eighth apart.
-    #[inline]
     pub(crate) fn push_copy(&mut self, record: &[u8]) {
-        if record.len() > 32 << 10 {
-            return self.push(Bytes::copy_from_slice(record));
+        let copy = self.join(&[record], record.len());
+        self.push(copy);
+    }
+
+    /// As `push_copy` for each, until the sink is full. It takes no record that it does not emit.
+    ///
+    /// Each buffer costs locks and atomic operations, so up to eight short records share one of 2 KiB.
+    #[inline]
+    pub(crate) fn push_copies<'a>(&mut self, mut next: impl FnMut() -> Option<&'a [u8]>) {
+        let (mut group, mut count, mut bytes) = ([&[][..]; 8], 0, 0);
+        while self.items.len() + count < self.room
+            && let Some(record) = next()
+        {
+            if count == group.len() || (count > 0 && bytes + record.len() > 2048) {
+                self.push_group(&group[..count], bytes);
+                (count, bytes) = (0, 0);
+            }
+            (group[count], count, bytes) = (record, count + 1, bytes + record.len());
         }
-        if record.len() > 1024 {
-            let capacity = record.len().next_multiple_of(1 << (record.len().ilog2() - 3));
-            let recycler = self.recycler.get_or_insert_with(Recycler::current);
-            let mut buffer = recycler.empty(capacity);
-            buffer.extend_from_slice(record);
-            return self.items.push(Ok(recycler.lend(buffer)));
+        self.push_group(&group[..count], bytes);
+    }
+
+    fn push_group(&mut self, records: &[&[u8]], bytes: usize) {
+        let Some((_, earlier)) = records.split_last() else { return };
+        let mut rest = self.join(records, bytes);
+        self.items.extend(earlier.iter().map(|record| Ok(rest.split_to(record.len()))));
+        self.push(rest);
+    }
+
+    /// Records are freed on other threads, which would contend for the allocator's lock. So buffers
+    /// are reused, in sizes that are an eighth apart.
+    fn join(&mut self, records: &[&[u8]], bytes: usize) -> Bytes {
+        if !(256..=32 << 10).contains(&bytes) {
+            return records.concat().into();
         }
-        if self.spare.capacity() < record.len() {
-            self.spare = BytesMut::with_capacity((record.len() * 8).min(2048));
-        }
-        self.spare.extend_from_slice(record);
-        self.items.push(Ok(self.spare.split().freeze()));
+        let recycler = self.recycler.get_or_insert_with(Recycler::current);
+        let mut buffer = recycler.empty(bytes.next_multiple_of(1 << (bytes.ilog2() - 3)));
+        records.iter().for_each(|record| buffer.extend_from_slice(record));
+        recycler.lend(buffer)
     }
 }

@@ -18,22 +18,24 @@ impl Decoder for Records {
     fn decode(&mut self, window: ByteWindow<'_>, out: &mut Sink<Bytes>) -> Result<usize> {
         let mut used = 0;
         while !out.is_full() {
-            let (rest, offset) = (&window.bytes[used..], window.offset + used as u64);
-            used += OVERHEAD
-                + match frame::parse(rest, self.limit).map_err(|e| e.with_offset(offset))? {
-                    Frame::Whole(record) => {
-                        out.push_copy(record);
-                        record.len()
-                    }
-                    Frame::Corrupt(length) => {
-                        out.push_error(frame::bad_data(length).with_offset(offset));
-                        length
-                    }
-                    Frame::Partial(length) if window.last && !rest.is_empty() => {
-                        return Err(cut(rest.len(), length).with_offset(offset));
-                    }
-                    Frame::Partial(_) => break,
-                };
+            let mut frame = Ok(Frame::Partial(None));
+            out.push_copies(|| {
+                frame = frame::parse(&window.bytes[used..], self.limit);
+                let Ok(Frame::Whole(record)) = frame else { return None };
+                used += OVERHEAD + record.len();
+                Some(record)
+            });
+            let (left, offset) = (window.bytes.len() - used, window.offset + used as u64);
+            match frame.map_err(|error| error.with_offset(offset))? {
+                Frame::Corrupt(length) => {
+                    out.push_error(frame::bad_data(length).with_offset(offset));
+                    used += OVERHEAD + length;
+                }
+                Frame::Partial(length) if window.last && left > 0 => {
+                    return Err(cut(left, length).with_offset(offset));
+                }
+                Frame::Whole(_) | Frame::Partial(_) => break,
+            }
         }
         Ok(used)
     }
