@@ -16,6 +16,8 @@ const CHUNK_ITEMS: u64 = 1024;
 pub(super) struct Shape<T> {
     /// The rows in each item, which is then a table; or `None`, for an item from each row.
     pub(super) table_rows: Option<usize>,
+    /// How many tables are decoded at a time. Damage in one costs them all.
+    pub(super) tables_in_step: usize,
     pub(super) emit: fn(Table, &mut Items<T>),
 }
 
@@ -57,7 +59,7 @@ impl<T> Assembler<T> {
     /// How many rows to decode at a time, in a row group of `rows` that takes `bytes`.
     pub(super) fn step(&self, rows: u64, bytes: u64) -> usize {
         let natural = (CHUNK_BYTES / bytes.div_ceil(rows).max(1)).clamp(1, CHUNK_ITEMS);
-        self.shape.table_rows.unwrap_or(natural as usize)
+        self.shape.table_rows.map_or(natural as usize, |rows| rows * self.shape.tables_in_step)
     }
 
     /// Decodes a chunk's worth of `group`, and returns whether it goes on.

@@ -15,7 +15,7 @@
 //! Only the footer and the chosen columns are fetched, a row group at a time, and they are decoded
 //! in the background. A reader holds those columns of one row group as they are stored, or of two
 //! from a remote store if the budget allows, and two or three decoded chunks of about 512 KiB or one
-//! table each. A resume starts at the row group in which it stopped.
+//! table each, or of up to 8 MiB under [`read_all`]. A resume starts at the row group in which it stopped.
 //!
 //! A file that is cut short, corrupt or over the limit yields the rows before the damage, then one
 //! error of kind [`DamagedFile`](crate::ErrorKind::DamagedFile). Page checksums are verified where
@@ -210,7 +210,7 @@ impl Reader {
 
     /// As [`read`], with these options.
     pub fn read(&self, file: impl Into<File>) -> Dataset<Table> {
-        self.tables(Segment::whole(file.into()), self.batch_size)
+        self.tables(Segment::whole(file.into()), self.batch_size, 1)
     }
 
     /// As [`read_as`], with these options. The batch size plays no part.
@@ -225,8 +225,8 @@ impl Reader {
     pub fn read_all(&self, groups: impl Into<RowGroups>) -> Dataset<Table> {
         let (reader, size) = (self.clone(), self.batch_size);
         let (tables, rows) = groups.into().read(move |segment| {
-            let rows = reader.rows_in_turn(&segment);
-            reader.tables(segment, rows)
+            let (rows, turns) = reader.turns(&segment);
+            reader.tables(segment, rows, turns)
         });
         tables.then(|tables| {
             let mut node = Node::new("parquet::read_all", &[&tables.node]).params(self.chosen());
@@ -249,22 +249,26 @@ impl Reader {
         })
     }
 
-    /// As many whole tables as have up to 4,096 rows and 2 MiB, counted over all the stored columns,
-    /// and at least one. Longer turns decode faster and shorter ones mix better. Orders rest on this.
-    fn rows_in_turn(&self, Segment { footer, rows, .. }: &Segment) -> usize {
+    /// The rows in a turn, and the turns to decode at a time. Orders rest on both.
+    ///
+    /// A turn is as many whole tables as have up to 4,096 rows and 2 MiB, counted over all the stored
+    /// columns, and at least one. Short turns mix better, while a column's dictionary stays in the
+    /// processor's cache only within a step, which has up to four times as much.
+    fn turns(&self, Segment { footer, rows, .. }: &Segment) -> (usize, usize) {
         let group = footer.iter().flat_map(|footer| footer.groups_of(rows)).next();
         let fitting = ((2 << 20) / group.map_or(1, RowGroup::row_bytes)).min(4096) as usize;
-        (fitting / self.batch_size).max(1) * self.batch_size
+        let rows = (fitting / self.batch_size).max(1) * self.batch_size;
+        (rows, (4 * fitting / rows).clamp(1, 4))
     }
 
-    fn tables(&self, segment: Segment, rows: usize) -> Dataset<Table> {
+    fn tables(&self, segment: Segment, rows: usize, tables_in_step: usize) -> Dataset<Table> {
         let table_rows = Some(rows);
         let recipe = Recipe {
             segment,
             choice: self.columns.clone().map_or(Choice::All, Choice::Named),
             timestamps: self.timestamps,
             limit: self.max_row_group_bytes,
-            shape: Shape { table_rows, emit: |table, out| out.push(Ok(table)) },
+            shape: Shape { table_rows, tables_in_step, emit: |table, out| out.push(Ok(table)) },
         };
         let params = format!("{}, batch_size={rows}", self.chosen());
         scan::dataset("parquet::read", params, recipe)
@@ -277,7 +281,7 @@ impl Reader {
             choice: self.columns.clone().map_or_else(implied, Choice::Named),
             timestamps: self.timestamps,
             limit: self.max_row_group_bytes,
-            shape: Shape { table_rows: None, emit: de::decode::<T> },
+            shape: Shape { table_rows: None, tables_in_step: 1, emit: de::decode::<T> },
         };
         scan::dataset("parquet::read_as", self.chosen(), recipe)
     }

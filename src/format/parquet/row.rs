@@ -107,10 +107,17 @@ impl BatchOf<Row> for Table {
 
 fn gather(parts: &[&Table], order: &Regrouping) -> Result<Vec<Table>> {
     let first = parts[0];
-    if let ([only], [spans]) = (parts, order)
-        && matches!(&spans[..], [span] if span.rows.len() == only.len())
-    {
-        return Ok(vec![first.clone()]);
+    if parts.len() == 1 && order.iter().all(|spans| spans.len() == 1) {
+        let run = |spans: &Vec<RowSpan>| Table {
+            batch: match &spans[0].rows {
+                rows if rows.len() == first.len() => first.batch.clone(),
+                rows => first.batch.slice(rows.start, rows.len()),
+            },
+            places: first.places.clone(),
+            origins: Origins::gather(&[&first.origins], spans),
+            row_bytes: first.row_bytes,
+        };
+        return Ok(order.iter().map(run).collect());
     }
     let batches = parts.iter().map(|part| aligned(part, first)).collect::<Result<Vec<_>>>()?;
     let fields = first.batch.schema_ref().fields().iter().enumerate().map(|(place, field)| {
