@@ -144,6 +144,7 @@ def main() -> None:
     write("csv", [*encodings(TABLES), *real("csv")], b"\0\0\0", b"\1\0\4")
     write("tar", [*tars(), *real("tar")])
     write("npy", npys())
+    write("tokens", files(TESTS, "*.idx"))
     write("fixed_length", encodings(TEXTS), b"\0", b"\x53")
     write("image", [*pngs(), *files(TESTS, "*.jpg", "*.png"), *real("image")])
     write("parquet", parquet_parts())

@@ -3,16 +3,15 @@
 use std::{hash::Hash, path::Path};
 
 use futures::{Stream, TryStreamExt};
-use ndarray::{Array2, Ix2};
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
     Batch, BoxError, Buckets, Dataset, ElementRng, Error, Interleave, Packing, PaddedBatch,
-    Parallel, Pass, Prefetch, Resources, Result, Stage, Window,
+    Parallel, Pass, Prefetch, Resources, Result, Stage, TokenBudget, Window,
     engine::Identity,
     ops::{self, batching, even::Steps},
     source,
-    tensor::{BatchOf, Collate, CollatePadded, CollateRagged, Packed, Sequence, Unbatch},
+    tensor::{BatchOf, Collate, CollatePadded, CollateRagged, Packable, Packed, Sequence, Unbatch},
 };
 
 mod sealed {
@@ -768,12 +767,48 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
         batching::bucket_by_sequence_length(self.into_dataset(), buckets, length)
     }
 
+    /// Makes padded batches that each stay within a `budget` of tokens, so that short elements come
+    /// in large batches and long ones in small batches.
+    ///
+    /// It sorts a window of elements by `length`, cuts it into batches, and yields those in an order
+    /// that changes with the epoch. By default at least 90% of each batch is real tokens. It holds one
+    /// window, which a resume reads again. [`TokenBudget`] has the options.
+    ///
+    /// ```
+    /// # use tensorfeed::{ndarray::array, prelude::*};
+    /// # tensorfeed::__doctest(async {
+    /// let sentences = Dataset::from_items([vec![1, 1], vec![2; 5], vec![3, 3], vec![4, 4]]);
+    /// let batches = sentences.budgeted_batch(6, Vec::len).to_vec().await?;
+    /// assert!(batches.len() == 2 && batches.contains(&array![[1, 1], [3, 3], [4, 4]]));
+    /// # Ok(()) });
+    /// ```
+    ///
+    /// # Errors
+    /// An element that is longer than the budget is a bad element, and is yielded at once. The rest
+    /// is as for [`padded_batch`](Self::padded_batch).
+    ///
+    /// # Panics
+    /// If the budget is zero.
+    #[track_caller]
+    #[doc(alias("max_tokens", "dynamic_batch", "group_by_length"))]
+    fn budgeted_batch(
+        self,
+        budget: impl Into<TokenBudget>,
+        length: impl Fn(&T) -> usize + Send + Sync + 'static,
+    ) -> Dataset<T::Batch>
+    where
+        T: CollatePadded,
+    {
+        batching::budgeted_batch(self.into_dataset(), budget.into(), length)
+    }
+
     /// Packs token sequences into rows of one length, with the segment ids and positions that keep
     /// them apart in a model. Empty sequences leave no trace.
     ///
     /// It holds the sequences in its open rows, and a resume reads only those again. Rows of 8 KiB
     /// or more are written on worker threads, each of which is about 512 KiB ahead.
-    /// [`packed_batch`](Self::packed_batch) is faster, since it copies each token only once.
+    /// [`packed_batch`](Self::packed_batch) is faster, since it copies each token only once, and
+    /// it also packs several fields together.
     ///
     /// ```
     /// # use tensorfeed::{Overlong, Packing, ndarray::array, prelude::*};
@@ -799,26 +834,37 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
     /// The tokens alone of [`pack`](Self::pack) and [`batch`](Self::batch), with their errors. Worker
     /// threads write them straight into the batch, and each is a batch or about 512 KiB ahead.
     ///
+    /// An element may also be a tuple or a [struct](crate::packable) of sequences of one length, such
+    /// as tokens, labels and a loss mask. They are cut at the same places, and each becomes an array.
+    ///
     /// ```
     /// # use tensorfeed::{Packing, ndarray::array, prelude::*};
     /// # tensorfeed::__doctest(async {
     /// let sentences = Dataset::from_items([vec![1, 2], vec![3, 4, 5]]);
     /// let batches = sentences.packed_batch(Packing::concatenated(3), 2);
     /// assert_eq!(batches.to_vec().await?, [array![[1, 2, 3], [4, 5, 0]]]);
+    ///
+    /// let labelled = Dataset::from_items([(vec![1, 2], vec![-100, 2]), (vec![3], vec![3])]);
+    /// let batches = labelled.packed_batch(Packing::concatenated(4).field_pad_value(1, -100), 2);
+    /// assert_eq!(batches.to_vec().await?, [(array![[1, 2, 3, 0]], array![[-100, 2, 3, -100]])]);
     /// # Ok(()) });
     /// ```
+    ///
+    /// # Errors
+    /// An element whose fields differ in length is a bad element.
     ///
     /// # Panics
     /// If the size is zero.
     #[track_caller]
-    fn packed_batch(self, packing: Packing, size: impl Into<Batch>) -> Dataset<Array2<T::Token>>
+    fn packed_batch(self, packing: Packing, size: impl Into<Batch>) -> Dataset<T::Batch>
     where
-        T: Sequence,
+        T: Packable,
     {
         batching::packed_batch(self.into_dataset(), packing, size.into())
     }
 
-    /// As [`packed_batch`](Self::packed_batch), with each token's segment id and position.
+    /// As [`packed_batch`](Self::packed_batch), with each token's segment id and position. In a tuple,
+    /// the first field has them. A batch struct asks for them by its fields' types instead.
     ///
     /// ```
     /// # use tensorfeed::{Packing, ndarray::array, prelude::*};
@@ -833,9 +879,9 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
         self,
         packing: Packing,
         size: impl Into<Batch>,
-    ) -> Dataset<Packed<T::Token, Ix2>>
+    ) -> Dataset<T::WithSegments>
     where
-        T: Sequence,
+        T: Packable,
     {
         batching::packed_batch(self.into_dataset(), packing, size.into())
     }

@@ -26,7 +26,7 @@
 //! |---|---|
 //! | Start a pipeline, or map, filter and join | [`Dataset`] |
 //! | Shuffle, batch, interleave, prefetch and map in parallel | [`DatasetExt`] |
-//! | Read files | [`tfrecord`], [`example`], [`csv`], [`text`], [`jsonl`], [`webdataset`], [`npy`], [`files`] |
+//! | Read files | [`tfrecord`], [`example`], [`csv`], [`text`], [`jsonl`], [`webdataset`], [`npy`], [`tokens`], [`files`] |
 //! | Add a format, a source or a stage | [`files::frames`], [`Dataset::from_index_fn`], [`Dataset::from_pages`], [`Stage`], [`DatasetExt::through`] |
 //! | Reach a bucket | [`Dataset::list_files`], [`storage`] |
 //! | Stop and go on | [`Dataset::checkpoint`], [`Dataset::resume`] |
@@ -100,9 +100,9 @@ pub use self::{
     engine::{Cardinality, Resources},
     error::{BoxError, Error, ErrorKind, Result, ok},
     ext::DatasetExt,
-    format::{csv, example, files, jsonl, npy, text, tfrecord, webdataset},
+    format::{csv, example, files, jsonl, npy, text, tfrecord, tokens, webdataset},
     ops::{
-        batching::{Batch, Buckets, Overlong, Packing, PaddedBatch},
+        batching::{Batch, Buckets, Overlong, Packing, PaddedBatch, TokenBudget},
         interleave::Interleave,
         mix::{Choices, Sampling},
         origin::Origin,

@@ -49,6 +49,13 @@ impl Draws {
         (self.word(position) >> 11) as f64 / (1u64 << 53) as f64
     }
 
+    /// Puts `items` in an order of which all are equally likely.
+    pub(crate) fn permute<T>(self, items: &mut [T]) {
+        for place in 1..items.len() {
+            items.swap(place, self.below(place as u64, place as u64 + 1) as usize);
+        }
+    }
+
     /// An unrelated table for each position.
     pub(crate) fn branch(self, position: u64) -> Self {
         Self(hash([self.0, position]))

@@ -14,6 +14,7 @@ pub(crate) mod reader;
 mod spelled;
 pub mod text;
 pub mod tfrecord;
+pub mod tokens;
 pub mod webdataset;
 
 /// Whether a float with so many binary `digits` stands for one integer, as when pandas stores

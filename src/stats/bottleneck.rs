@@ -99,6 +99,10 @@ impl Bottleneck {
                 "it uses every core: make the closure cheaper, map whole batches, or `cache` its \
                  results; if the closure waits, raise its parallelism or pass `Auto`",
             ),
+            _ if stage.working * 2 > stage.own_time => (
+                Processing,
+                "its copies run on worker threads: use fewer fields, or narrower types",
+            ),
             _ => (Processing, "it runs on one task: put `prefetch` before it to give it a core"),
         };
         Self { kind, stage: Some(stage.name), advice: stage.advice.unwrap_or(advice) }

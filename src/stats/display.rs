@@ -37,6 +37,9 @@ fn add_rows(stage: &StageStats, branch: &str, indent: &str, rows: &mut Vec<[Stri
         (stage.bytes > 0).then(|| format!("{:.1} MB read", stage.bytes as f64 / 1e6)),
         (stage.errors > 0).then(|| format!("{} failed", stage.errors)),
         (stage.skipped > 0).then(|| format!("{} skipped", stage.skipped)),
+        (stage.cut_sequences > 0).then(|| format!("{} overlong cut", stage.cut_sequences)),
+        (stage.dropped_sequences > 0)
+            .then(|| format!("{} overlong dropped", stage.dropped_sequences)),
     ];
     rows.push([
         format!("{branch}{}", stage.name),

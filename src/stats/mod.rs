@@ -126,6 +126,27 @@ impl Stats {
     pub fn skipped(&self) -> u64 {
         self.stages().map(StageStats::skipped).sum()
     }
+
+    /// The sequences that [`Overlong`](crate::Overlong) has split or truncated, in all stages that pack.
+    /// Like every counter it covers what has been read ahead, and what a resume reads again.
+    ///
+    /// ```
+    /// # use tensorfeed::{Overlong, Packing, prelude::*};
+    /// # tensorfeed::__doctest(async {
+    /// let sentences = Dataset::from_items([vec![1, 2, 3], vec![4]]);
+    /// let rows = sentences.pack(Packing::whole(2, Overlong::Truncate));
+    /// rows.clone().to_vec().await?;
+    /// assert_eq!((rows.stats().cut_sequences(), rows.stats().dropped_sequences()), (1, 0));
+    /// # Ok(()) });
+    /// ```
+    pub fn cut_sequences(&self) -> u64 {
+        self.stages().map(|stage| stage.cut_sequences).sum()
+    }
+
+    /// As [`cut_sequences`](Self::cut_sequences), for those that it has dropped.
+    pub fn dropped_sequences(&self) -> u64 {
+        self.stages().map(|stage| stage.dropped_sequences).sum()
+    }
 }
 
 /// The counters of one stage. The inner datasets of an `interleave` add up as one input.
@@ -137,6 +158,8 @@ pub struct StageStats {
     elements: u64,
     errors: u64,
     skipped: u64,
+    cut_sequences: u64,
+    dropped_sequences: u64,
     bytes: u64,
     #[serde(rename = "own_seconds", serialize_with = "seconds")]
     own_time: Duration,
@@ -240,6 +263,8 @@ impl StageStats {
             elements: counts.elements.get(),
             errors: counts.errors.get(),
             skipped: counts.skipped.get(),
+            cut_sequences: counts.cut_sequences.get(),
+            dropped_sequences: counts.dropped_sequences.get(),
             bytes: counts.bytes.get(),
             own_time: polling.saturating_sub(nested) + working,
             waiting: counts.waiting.time(),

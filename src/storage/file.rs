@@ -101,8 +101,15 @@ impl File {
 
     /// The file in the same folder whose name is this one's between `prefix` and `suffix`.
     pub(crate) fn sibling(&self, prefix: &str, suffix: &str) -> Self {
-        let location =
-            self.location().and_then(|at| self.storage().confine(at.renamed(prefix, suffix)));
+        self.beside(|at| at.renamed(prefix, suffix))
+    }
+
+    pub(crate) fn with_extension(&self, extension: &str) -> Self {
+        self.beside(|at| at.with_extension(extension))
+    }
+
+    fn beside(&self, rename: impl FnOnce(&Location) -> Location) -> Self {
+        let location = self.location().and_then(|at| self.storage().confine(rename(at)));
         let shown = location.as_ref().map_or_else(|_| self.path().to_owned(), Location::shown);
         Self::build(self.storage(), location, shown, None)
     }

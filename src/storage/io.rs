@@ -28,6 +28,22 @@ const LONGEST_JOINED: u64 = 8 << 20;
 /// On Unix the part that is not filled takes no memory, and at that size glibc keeps none in its arenas.
 const REUSED: RangeInclusive<usize> = 4 << 20..=33 << 20;
 
+/// What becomes of a short gap between two ranges that are wanted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Gaps {
+    /// It is read with them, to save a request.
+    Read,
+    /// It is left out, since it is likely to be another rank's share.
+    Skip,
+}
+
+impl Gaps {
+    /// The longest gap to read, where one of `short` bytes costs as much as a request.
+    pub(crate) fn longest(self, short: u64) -> u64 {
+        if self == Self::Read { short } else { 0 }
+    }
+}
+
 /// What a pipeline has for files that come from no storage value.
 struct PipelineStorage {
     budget: Arc<Budget>,
@@ -97,21 +113,34 @@ impl File {
     /// # Errors
     /// As for `read_range`.
     pub async fn read_ranges(&self, ranges: Vec<Range<u64>>) -> Result<Vec<Bytes>> {
+        self.read_ranges_with(ranges, Gaps::Read).await
+    }
+
+    pub(crate) async fn read_ranges_with(
+        &self,
+        ranges: Vec<Range<u64>>,
+        gaps: Gaps,
+    ) -> Result<Vec<Bytes>> {
         if self.is_local() {
             let file = self.clone();
-            return task::offload(move || file.read_ranges_local(&ranges)).await?;
+            return task::offload(move || file.read_ranges_local(&ranges, gaps)).await?;
         }
         check_ranges(self, self.load_size().await?, &ranges)?;
-        let spans = coalesce(&ranges, REMOTE_GAP);
+        let spans = coalesce(&ranges, gaps.longest(REMOTE_GAP));
         let blocks = task::spawn(self.fetcher().spans(spans.clone())).await??;
         count_read(ranges.iter().map(|range| (range.end - range.start) as usize).sum());
         Ok(cut(&ranges, &spans, &blocks))
     }
 
     /// As `read_ranges` for a file that `is_local`, on the calling thread, which it blocks.
-    pub(crate) fn read_ranges_local(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+    pub(crate) fn read_ranges_local(
+        &self,
+        ranges: &[Range<u64>],
+        gaps: Gaps,
+    ) -> Result<Vec<Bytes>> {
         check_ranges(self, self.local_size()?, ranges)?;
-        let (spans, mut reader) = (coalesce(ranges, LOCAL_GAP), local::Reader::new(self));
+        let (spans, mut reader) =
+            (coalesce(ranges, gaps.longest(LOCAL_GAP)), local::Reader::new(self));
         let blocks = spans.iter().map(|span| {
             let (len, room) = ((span.end - span.start) as usize, *REUSED.end());
             if !cfg!(unix) || !REUSED.contains(&len) {

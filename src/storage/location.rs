@@ -93,23 +93,35 @@ impl Location {
 
     /// The location whose last segment is this one's between `prefix` and `suffix`.
     pub(super) fn renamed(&self, prefix: &str, suffix: &str) -> Self {
+        let local = |path: &Path| {
+            let mut renamed = match path.file_name().filter(|_| !prefix.is_empty()) {
+                Some(name) => {
+                    let mut start = path.with_file_name(prefix).into_os_string();
+                    start.push(name);
+                    start
+                }
+                None => path.as_os_str().to_owned(),
+            };
+            renamed.push(suffix);
+            renamed.into()
+        };
+        self.with_name(local, |name| format!("{prefix}{name}{suffix}"))
+    }
+
+    pub(super) fn with_extension(&self, extension: &str) -> Self {
+        let stem = |name: &str| name.rfind('.').unwrap_or(name.len());
+        let remote = |name: &str| format!("{}.{extension}", &name[..stem(name)]);
+        self.with_name(|path| path.with_extension(extension), remote)
+    }
+
+    /// `local` is given a whole path, and `remote` the last segment of a key or a URL.
+    fn with_name(&self, local: impl Fn(&Path) -> PathBuf, remote: impl Fn(&str) -> String) -> Self {
         let rename = |path: &str| {
             let (folder, name) = path.split_at(path.rfind('/').map_or(0, |at| at + 1));
-            format!("{folder}{prefix}{name}{suffix}")
+            format!("{folder}{}", remote(name))
         };
         match self {
-            Self::Local(path) => {
-                let mut renamed = match path.file_name().filter(|_| !prefix.is_empty()) {
-                    Some(name) => {
-                        let mut start = path.with_file_name(prefix).into_os_string();
-                        start.push(name);
-                        start
-                    }
-                    None => path.clone().into_os_string(),
-                };
-                renamed.push(suffix);
-                Self::Local(renamed.into())
-            }
+            Self::Local(path) => Self::Local(local(path)),
             Self::Object { bucket, key } => {
                 Self::Object { bucket: bucket.clone(), key: rename(key) }
             }

@@ -30,5 +30,9 @@ mod search;
 mod upload;
 mod walk;
 
-pub(crate) use self::{blocks::Blocks, io::LOCAL_GAP, upload::Upload};
+pub(crate) use self::{
+    blocks::Blocks,
+    io::{Gaps, LOCAL_GAP},
+    upload::Upload,
+};
 pub use self::{builder::StorageBuilder, file::File, handle::Storage};

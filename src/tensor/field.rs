@@ -58,6 +58,15 @@ impl<'a> Field<'a> {
         &self,
         columns: impl IntoIterator<Item = (N, usize)>,
     ) -> Result<usize> {
+        self.common_len_of("rows", columns)
+    }
+
+    /// As `common_len`, for columns of these `units`.
+    pub fn common_len_of<N: Debug>(
+        &self,
+        units: &str,
+        columns: impl IntoIterator<Item = (N, usize)>,
+    ) -> Result<usize> {
         let mut columns: Vec<_> = columns.into_iter().collect();
         let Some(&(_, len)) = columns.first() else {
             return Err(self.bad("a map with no keys has no rows to count"));
@@ -68,7 +77,7 @@ impl<'a> Field<'a> {
         columns.sort_by_cached_key(|(name, _)| spell(name));
         let found = columns.iter().map(|(name, len)| format!("`{}` has {len}", spell(name)));
         Err(self.bad(format!(
-            "every field needs the same number of rows, but {}",
+            "every field needs the same number of {units}, but {}",
             found.collect::<Vec<_>>().join(", ")
         )))
     }

@@ -1,7 +1,8 @@
 //! How elements become batches, and the arrays whose rows differ in length.
 //!
 //! The traits say which types an operator accepts and what it makes of them. Their methods are
-//! hidden and may change: a struct of your own joins through [`collate!`](crate::collate).
+//! hidden and may change: a struct of your own joins through [`collate!`](crate::collate) or
+//! [`packable!`](crate::packable).
 
 /// In an impl of `BatchOf` whose `join` copies: how many bytes it copies of one item.
 macro_rules! copies {
@@ -22,6 +23,7 @@ mod field;
 #[cfg(target_os = "linux")]
 mod huge_pages;
 mod maps;
+mod packable;
 mod packed;
 pub(crate) mod pad_value;
 pub(crate) mod padding;
@@ -35,6 +37,7 @@ mod tuples;
 
 pub use self::{
     collate::{BatchOf, Collate, CollatePadded, CollateRagged},
+    packable::Packable,
     packed::{Packed, Sequence},
     ragged::Ragged,
     rows::{Slices, Unbatch},
@@ -42,19 +45,20 @@ pub use self::{
 };
 pub(crate) use self::{
     field::Field,
-    packed::{PackedRow, PackedRows},
+    packable::{PackedFrom, PackedRow, Segments},
     pad_value::PadValue,
     padding::Padding,
     regroup::{Regrouping, RowSpan},
     rows::FromRow,
 };
 
-/// What `collate!` expands to. Not part of the API.
+/// What `collate!` and `packable!` expand to. Not part of the API.
 #[doc(hidden)]
 pub mod __private {
     pub use super::{
         collate::Number,
         field::Field,
+        packable::{PackedFrom, Segments, token_bytes},
         regroup::Regrouping,
         rows::FromRow,
         structs::{copies, rows, weight},

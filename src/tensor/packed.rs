@@ -1,14 +1,8 @@
 //! Token sequences, and the rows that they are packed into.
 
-use std::{ops::Range, sync::Arc};
+use ndarray::{Array, Array1, Axis, Dimension, Ix1, Ix2};
 
-use ndarray::{Array, Array1, Array2, Axis, Dimension, Ix1, Ix2};
-
-use super::{
-    BatchOf, Field, Regrouping, Unbatch,
-    buffer::{into_values, reserve, shaped},
-    collate::always,
-};
+use super::{BatchOf, Field, Regrouping, Unbatch, buffer::into_values, collate::always};
 use crate::Result;
 
 /// A `Vec` or an `Array1` of tokens, which [`pack`](crate::DatasetExt::pack) can put into rows.
@@ -17,7 +11,8 @@ use crate::Result;
 #[diagnostic::on_unimplemented(
     message = "`pack` needs sequences of tokens, not `{Self}`",
     label = "not a `Vec<T>` or an `Array1<T>`",
-    note = "`map` each element to its tokens first"
+    note = "`map` each element to its tokens first",
+    note = "for a tuple or struct of several sequences, use `packed_batch`"
 )]
 pub trait Sequence: sealed::Sealed + Send + 'static {
     /// One token.
@@ -63,55 +58,8 @@ pub struct Packed<T, D: Dimension = Ix1> {
     pub positions: Array<i64, D>,
 }
 
-/// What goes into a row. Nothing is copied until the row is asked for, so a sequence of many rows
-/// costs no more memory than it has.
-pub(crate) struct PackedRow<T> {
-    pub(crate) pieces: Vec<(Arc<Vec<T>>, Range<usize>)>,
-    pub(crate) room: usize,
-}
-
-/// A batch that is written straight from the sequences.
-pub(crate) trait PackedRows<T>: Sized + Send + 'static {
-    const TOKEN_BYTES: usize;
-
-    fn from_rows(rows: &[PackedRow<T>], len: usize, pad: T) -> Result<Self>;
-}
-
-impl<T: Clone + Send + 'static> PackedRows<T> for Array2<T> {
-    const TOKEN_BYTES: usize = size_of::<T>();
-
-    fn from_rows(rows: &[PackedRow<T>], len: usize, pad: T) -> Result<Self> {
-        fill(rows, len, pad, |tokens, _, segment| tokens.extend_from_slice(segment))
-    }
-}
-
-impl<T: Clone + Send + 'static> PackedRows<T> for Packed<T, Ix2> {
-    const TOKEN_BYTES: usize = size_of::<T>() + 2 * size_of::<i64>();
-
-    fn from_rows(rows: &[PackedRow<T>], len: usize, pad: T) -> Result<Self> {
-        Ok(Self {
-            tokens: Array2::from_rows(rows, len, pad)?,
-            segment_ids: fill(rows, len, 0, |ids, id, run| ids.resize(ids.len() + run.len(), id))?,
-            positions: fill(rows, len, 0, |places, _, run| places.extend(0..run.len() as i64))?,
-        })
-    }
-}
-
-/// `write` is given each segment with its id, and appends a value for each of its tokens.
-fn fill<T, V: Clone>(
-    rows: &[PackedRow<T>],
-    len: usize,
-    pad: V,
-    write: impl Fn(&mut Vec<V>, i64, &[T]),
-) -> Result<Array2<V>> {
-    let mut values = reserve(&[rows.len(), len])?;
-    for row in rows {
-        for (id, (tokens, range)) in (1..).zip(&row.pieces) {
-            write(&mut values, id, &tokens[range.clone()]);
-        }
-        values.resize(values.len() + row.room, pad.clone());
-    }
-    Ok(shaped(Ix2(rows.len(), len), values))
+impl<T> Packed<T> {
+    pub(crate) const TOKEN_BYTES: usize = size_of::<T>() + 2 * size_of::<i64>();
 }
 
 impl<T> Packed<T, Ix2> {
@@ -134,7 +82,7 @@ impl<T: Clone + Send + 'static> BatchOf<Packed<T>> for Packed<T, Ix2> {
     }
 
     fn weight(item: &Packed<T>) -> usize {
-        item.tokens.len() * Self::TOKEN_BYTES
+        item.tokens.len() * Packed::<T>::TOKEN_BYTES
     }
 
     fn join(items: Vec<Packed<T>>, field: Field<'_>) -> Result<Self> {

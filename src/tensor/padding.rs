@@ -100,7 +100,7 @@ impl Padding {
         self.extents.len()
     }
 
-    pub(super) fn padded_len(&self, axis: usize, longest: usize) -> usize {
+    pub(crate) fn padded_len(&self, axis: usize, longest: usize) -> usize {
         match self.extents.get(axis) {
             Some(&Extent::Fixed(len)) => len,
             // No array is that long, so an overflow is reported as too large for memory.

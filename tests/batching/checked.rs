@@ -9,7 +9,7 @@ use std::{
 };
 
 use tensorfeed::{
-    Batch, Buckets, ErrorKind, Overlong, Packing, Padding,
+    Batch, Buckets, ErrorKind, Overlong, Packing, Padding, TokenBudget,
     ndarray::{Array1, Array2, array},
     prelude::*,
     testing::{check_operator, check_resumes},
@@ -92,6 +92,7 @@ async fn packing() {
         Packing::concatenated(7).drop_remainder(),
         Packing::whole(4, Overlong::Split),
         Packing::whole(5, Overlong::Split).open_rows(3),
+        Packing::whole(6, Overlong::Split).open_rows(3).best_fit(),
         Packing::whole(5, Overlong::Truncate),
         Packing::whole(5, Overlong::Drop).open_rows(2),
         Packing::whole(5, Overlong::Error),
@@ -104,6 +105,26 @@ async fn packing() {
         let tokens = run(expected.clone().map(|batch| batch.tokens)).await;
         assert_eq!(run(source().packed_batch(packing.clone(), 3)).await, tokens);
         assert_eq!(run(source().packed_batch_with_segments(packing, 3)).await, run(expected).await);
+    }
+}
+
+#[tokio::test]
+async fn packed_fields() {
+    // One element in five has fields of unequal length.
+    let pair = |tokens: Vec<i64>| (vec![true; tokens.len().min(5)], tokens);
+    for packing in [Packing::concatenated(4), Packing::whole(3, Overlong::Truncate).open_rows(2)] {
+        check_operator(|numbers| rows(numbers).map(pair).packed_batch(packing.clone(), 2)).await;
+    }
+}
+
+#[tokio::test]
+async fn token_budgets() {
+    for budget in [
+        TokenBudget::new(9),
+        TokenBudget::new(5).window(8),
+        TokenBudget::new(12).window(15).max_padding(1.0),
+    ] {
+        check_operator(|numbers| rows(numbers).budgeted_batch(budget.clone(), Vec::len)).await;
     }
 }
 
@@ -155,6 +176,8 @@ async fn a_resume_reads_only_what_was_held() {
     assert!(resume_cost(|rows| rows.pack(Packing::concatenated(8))).await <= 8);
     let packing = Packing::whole(8, Overlong::Error).open_rows(3);
     assert!(resume_cost(|rows| rows.pack(packing.clone())).await <= 24);
+    let budget = TokenBudget::new(12).window(60);
+    assert!(resume_cost(|rows| rows.budgeted_batch(budget.clone(), Vec::len)).await <= 20);
     let buckets = Buckets::new([2, 5], [4, 4, 4]);
     assert!(
         resume_cost(|rows| rows.bucket_by_sequence_length(buckets.clone(), Vec::len)).await <= 28
@@ -167,6 +190,7 @@ async fn a_checkpoint_fits_only_the_options_that_it_was_taken_with() {
     let padded = |batch: Batch, padding| source().padded_batch(batch.padding(padding)).map(drop);
     let bucketed = |buckets| source().bucket_by_sequence_length(buckets, Vec::len).map(drop);
     let packed = |packing| source().pack(packing).map(drop);
+    let budgeted = |budget| source().budgeted_batch(budget, Vec::len).map(drop);
     let (buckets, whole) = (|| Buckets::new([3], [2, 2]), || Packing::whole(8, Overlong::Split));
     let variants = [
         padded(Batch::new(2), Padding::longest()),
@@ -182,7 +206,15 @@ async fn a_checkpoint_fits_only_the_options_that_it_was_taken_with() {
         bucketed(buckets().pad_to_boundary()),
         bucketed(buckets().drop_remainder()),
         bucketed(buckets().padding(Padding::longest().pad_value(1))),
+        budgeted(TokenBudget::new(8)),
+        budgeted(TokenBudget::new(9)),
+        budgeted(TokenBudget::new(8).window(9)),
+        budgeted(TokenBudget::new(8).seed(1)),
+        budgeted(TokenBudget::new(8).max_padding(0.5)),
+        budgeted(TokenBudget::new(8).padding(Padding::multiple_of([2]))),
         packed(whole()),
+        packed(whole().open_rows(2).best_fit()),
+        packed(whole().field_pad_value(0, 1)),
         packed(whole().open_rows(2)),
         packed(whole().pad_value(1)),
         packed(whole().drop_remainder()),

@@ -2,11 +2,13 @@
 
 mod batch;
 mod buckets;
+mod budgets;
 mod checked;
 mod live;
 #[path = "../support/observe.rs"]
 mod observe;
 mod pack;
+mod pack_fields;
 mod padding;
 mod rows;
 mod shuffle_rows;

@@ -55,6 +55,31 @@ async fn more_open_rows_fill_the_gaps() {
 }
 
 #[tokio::test]
+async fn the_best_fit_keeps_the_larger_gap_for_a_later_sequence() {
+    let packing = Packing::whole(4, Overlong::Error).open_rows(2);
+    assert_eq!(tokens(&[2, 3, 1, 2], packing.clone()).await.len(), 3);
+    let rows = tokens(&[2, 3, 1, 2], packing.best_fit()).await;
+    assert_eq!(rows, [Some(array![1, 2, 7, 8]), Some(array![3, 4, 5, 6])]);
+}
+
+#[tokio::test]
+async fn the_stats_count_overlong_sequences() {
+    for (packing, counts, shown) in [
+        (Packing::whole(3, Overlong::Split), (2, 0), "2 overlong cut"),
+        (Packing::whole(3, Overlong::Truncate), (2, 0), "2 overlong cut"),
+        (Packing::whole(3, Overlong::Drop), (0, 2), "2 overlong dropped"),
+        (Packing::whole(3, Overlong::Error), (0, 0), "2 failed"),
+        (Packing::concatenated(3), (0, 0), "packed_batch"),
+    ] {
+        let batches = Dataset::from_items(sequences(&[3, 4, 0, 9, 1])).packed_batch(packing, 2);
+        outcomes(batches.clone()).await;
+        let stats = batches.stats();
+        assert_eq!((stats.cut_sequences(), stats.dropped_sequences()), counts);
+        assert!(stats.to_string().contains(shown), "{stats}");
+    }
+}
+
+#[tokio::test]
 async fn arrays_pack_as_vectors_do_and_batches_come_apart_again() {
     let packing = Packing::concatenated(4);
     let rows = packed(&[3, 6], packing.clone()).to_vec().await.unwrap();
@@ -77,8 +102,10 @@ proptest! {
         lengths in vec(0usize..12, 0..20),
         len in 1usize..8,
         open_rows in 1usize..4,
+        best_fit: bool,
     ) {
         let packing = Packing::whole(len, Overlong::Split).open_rows(open_rows);
+        let packing = if best_fit { packing.best_fit() } else { packing };
         let mut segments = Vec::new();
         for row in block_on(packed(&lengths, packing).to_vec()).unwrap() {
             prop_assert_eq!(row.tokens.len(), len);

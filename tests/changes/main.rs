@@ -6,6 +6,7 @@ mod files;
 #[path = "../support/log.rs"]
 mod log;
 mod mixes;
+mod mixes_by_size;
 mod origins;
 mod random;
 mod refusals;

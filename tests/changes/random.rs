@@ -36,6 +36,8 @@ enum Event {
 struct Job {
     folder: PathBuf,
     repeated: Repeated,
+    /// Whether the weights are shares of the tokens.
+    by_size: bool,
     buffer: usize,
     size: usize,
     weights: Vec<f64>,
@@ -103,7 +105,11 @@ impl Job {
             };
             self.prefetch(2, self.repeat(Repeated::EachCorpus, parsed))
         };
-        let mixed = Dataset::sample_from_datasets((0..).map(corpus).zip(self.weights.clone()), 2);
+        let corpora = (0..).map(corpus).zip(self.weights.clone());
+        let mixed = match self.by_size {
+            true => Dataset::sample_from_datasets_by_size(corpora, 2, Vec::len),
+            false => Dataset::sample_from_datasets(corpora, 2),
+        };
         let mixed = self.prefetch(3, self.repeat(Repeated::TheMix, mixed.ignore_errors()));
         let rows = mixed.shuffle(self.buffer, 3).pack(Packing::concatenated(ROW));
         let batches = self.repeat(Repeated::TheBatches, self.prefetch(4, rows).batch(self.size));
@@ -162,11 +168,19 @@ impl Runs {
     }
 }
 
-async fn run(repeated: Repeated, buffer: usize, events: Vec<(usize, Event)>) {
+async fn run(repeated: Repeated, by_size: bool, buffer: usize, events: Vec<(usize, Event)>) {
     let folder = tempfile::tempdir().unwrap();
     let (weights, files) = Default::default();
-    let mut job =
-        Job { folder: folder.path().into(), repeated, buffer, size: 4, weights, files, tuning: 0 };
+    let mut job = Job {
+        folder: folder.path().into(),
+        repeated,
+        by_size,
+        buffer,
+        size: 4,
+        weights,
+        files,
+        tuning: 0,
+    };
     job.add_corpus(1.0, 6);
     job.add_corpus(2.0, 3);
     let mut runs = Runs { runs: vec![job.build()], tokens: Vec::new() };
@@ -279,9 +293,10 @@ proptest! {
             Just(Repeated::TheMix),
             Just(Repeated::TheBatches),
         ],
+        by_size: bool,
         buffer in 1..60usize,
         events in events(),
     ) {
-        tokio::runtime::Runtime::new().unwrap().block_on(run(repeated, buffer, events));
+        tokio::runtime::Runtime::new().unwrap().block_on(run(repeated, by_size, buffer, events));
     }
 }

@@ -98,6 +98,10 @@ checked! {
         Dataset::choose_from_datasets([inner(2), flaky_inner(7)], choices)
     };
     sample: |d| Dataset::sample_from_datasets([(d, 2.0), (inner(7).prefetch(1), 1.0)], 1);
+    sample_by_size: |d| {
+        let corpora = [(d, 2.0), (flaky_inner(7).prefetch(1), 1.0), (inner(3), 1.0)];
+        Dataset::sample_from_datasets_by_size(corpora, 1, |x| *x as usize % 5)
+    };
     pad_to_even: |d| d.shard(4, 3).pad_to_even();
     drop_to_even: |d| d.shard(3, 0).ignore_errors().drop_to_even();
     pad_to: |d| d.take(4).pad_to(11);

@@ -12,7 +12,8 @@ use std::{
 use futures::TryStreamExt;
 use ndarray::Array2;
 use tensorfeed::{
-    BoxError, Buckets, Choices, Packing, Window, ok, prelude::*, storage::File, tfrecord,
+    BoxError, Buckets, Choices, Packing, TokenBudget, Window, ok, prelude::*, storage::File,
+    tfrecord,
 };
 
 use crate::{
@@ -234,6 +235,10 @@ impl Builder {
                 let buckets = Buckets::new([2, 3], [size, 2, size + 1]);
                 input.map(sequence).bucket_by_sequence_length(buckets, Vec::len).map(digest)
             }
+            Stage::BudgetedBatch { tokens, window } => {
+                let budget = TokenBudget::new(tokens).window(window).max_padding(0.3);
+                input.map(sequence).budgeted_batch(budget, Vec::len).map(digest)
+            }
             Stage::Pack(length) => {
                 let rows = input.map(sequence).pack(Packing::concatenated(length));
                 rows.map(|row| digest(format!("{row:?}").bytes().map(i64::from)))
@@ -333,6 +338,10 @@ fn join(by: Join, datasets: Vec<Dataset<i64>>) -> Dataset<i64> {
         Join::Zip => tensorfeed::zip(datasets).map(digest),
         Join::Sample { seed } => {
             Dataset::sample_from_datasets(datasets.into_iter().zip([2.0, 1.0].repeat(count)), seed)
+        }
+        Join::SampleBySize { seed } => {
+            let weighted = datasets.into_iter().zip([2.0, 1.0].repeat(count));
+            Dataset::sample_from_datasets_by_size(weighted, seed, |x| *x as usize % 9)
         }
         Join::Choose { stop_on_empty } => {
             let indexes =

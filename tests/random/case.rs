@@ -139,6 +139,10 @@ pub(crate) enum Stage {
         keys: i64,
     },
     Buckets(usize),
+    BudgetedBatch {
+        tokens: usize,
+        window: usize,
+    },
     Pack(usize),
     PackedBatch {
         length: usize,
@@ -180,6 +184,9 @@ pub(crate) enum Join {
     LongChain,
     Zip,
     Sample {
+        seed: u64,
+    },
+    SampleBySize {
         seed: u64,
     },
     Choose {

@@ -265,6 +265,7 @@ fn join() -> impl Strategy<Value = Join> {
         1 => Just(Join::LongChain),
         2 => Just(Join::Zip),
         3 => (0..8u64).prop_map(|seed| Join::Sample { seed }),
+        2 => (0..8u64).prop_map(|seed| Join::SampleBySize { seed }),
         2 => any::<bool>().prop_map(|stop_on_empty| Join::Choose { stop_on_empty }),
     ]
 }
@@ -298,6 +299,8 @@ fn stage(depth: usize) -> BoxedStrategy<Stage> {
         (small(), small()).prop_map(|(size, shift)| Stage::Window { size, shift }),
         (small(), one_in()).prop_map(|(size, keys)| Stage::GroupByWindow { size, keys }),
         small().prop_map(Stage::Buckets),
+        (2..7usize, 1..30usize)
+            .prop_map(|(tokens, window)| Stage::BudgetedBatch { tokens, window }),
         prop_oneof![small().prop_map(Stage::Sums), small().prop_map(Stage::Through)],
         (2..6usize).prop_map(Stage::Pack),
         (2..6usize, small()).prop_map(|(length, size)| Stage::PackedBatch { length, size }),

@@ -12,6 +12,7 @@ mod real;
 mod sharing;
 mod stores;
 mod tfrecord;
+mod tokens;
 mod webdataset;
 mod writing;
 

@@ -77,6 +77,9 @@ pub(crate) struct Counts {
     /// Time spent on worker threads or tasks.
     pub(crate) working: Counter,
     pub(crate) skipped: Counter,
+    /// Sequences that were too long for a packed row.
+    pub(crate) cut_sequences: Counter,
+    pub(crate) dropped_sequences: Counter,
     /// Bytes read from storage.
     pub(crate) bytes: Counter,
     pub(crate) buffered: Counter,

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{Error, Result, format::reader::Columns};
 
-const MAGIC: &[u8] = b"\x93NUMPY";
+pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
 /// The longest header that version 1 allows. Only records with many fields need more.
 pub(super) const MOST_HEADER_BYTES: usize = 10 + u16::MAX as usize;
 
@@ -30,6 +30,19 @@ impl Layout {
             return if last { Err(malformed("the file ends in its header")) } else { Ok(None) };
         };
         header.layout::<R>(start as u64, limit).map(Some)
+    }
+
+    /// As `parse` for a file that must have one axis. `None` if more bytes are needed.
+    pub(super) fn parse_vector<R: Row>(bytes: &[u8]) -> Result<Option<Self>> {
+        let layout = |(header, start): (Header, usize)| match header.shape.len() {
+            1 => header.layout::<R>(start as u64, usize::MAX),
+            _ => Err(header.refuse("not one axis: flatten it, or read its rows with `npy::read`")),
+        };
+        Header::find(bytes)?.map(layout).transpose()
+    }
+
+    pub(super) fn is_big_endian(&self) -> bool {
+        self.encoding.big_endian
     }
 
     /// The size that the file must have.

@@ -7,6 +7,7 @@ mod row;
 mod source;
 #[cfg(test)]
 mod tests;
+pub(super) mod vector;
 
 pub use self::row::Row;
 use super::reader::{Compression, HEAD, refuse_placeholder};

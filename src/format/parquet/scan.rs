@@ -16,7 +16,7 @@ use crate::{
     },
     format::{hive::is_marker, reader::Sampler},
     ops::origin::traced_to,
-    storage::File,
+    storage::{File, Gaps},
 };
 
 /// Consecutive rows of a file.
@@ -128,7 +128,7 @@ impl<T: Send + 'static> Scan<T> {
             self.sender.hold(stored);
             let fetched = match ahead.take() {
                 Some(fetching) => fetching.await??,
-                None if file.is_local() => file.read_ranges_local(&ranges(&chunks))?,
+                None if file.is_local() => file.read_ranges_local(&ranges(&chunks), Gaps::Read)?,
                 None => fetch(&chunks).await??,
             };
             sampler

@@ -14,6 +14,7 @@ mod decoder;
 mod foreign;
 #[cfg(test)]
 pub(crate) mod harness;
+mod indexed;
 mod inflater;
 mod pump;
 mod ranged;
@@ -34,6 +35,7 @@ pub(crate) use self::{
     compression::HEAD,
     decoder::{ByteWindow, Decoder, Sink},
     foreign::{refuse_foreign, refuse_placeholder},
+    indexed::{FileRows, indexed},
     pump::decode_bytes,
     ranged::{RowStore, Span, read_rows},
     samples::Sampler,

@@ -12,7 +12,7 @@ use futures::future::try_join_all;
 use crate::{
     Result,
     engine::{Flow, Items, Rows, Run, StageContext, TaskQueue, task},
-    storage::{File, LOCAL_GAP},
+    storage::{File, Gaps, LOCAL_GAP},
 };
 
 /// Rows are fetched in lots, up to this many at a time.
@@ -25,6 +25,8 @@ const LOT_REQUESTS: usize = 64;
 /// Rows in files.
 pub(crate) trait RowStore: Send + Sync + 'static {
     type Row: Send + 'static;
+
+    const GAPS: Gaps = Gaps::Read;
 
     fn file(&self, index: usize) -> &File;
 
@@ -85,8 +87,9 @@ pub(crate) fn read_rows<S: RowStore>(
 }
 
 impl Lot {
-    fn next(store: &impl RowStore, rows: &mut impl Iterator<Item = u64>) -> Self {
+    fn next<S: RowStore>(store: &S, rows: &mut impl Iterator<Item = u64>) -> Self {
         let (mut lot, mut requests) = (Self::default(), 0);
+        let gap = S::GAPS.longest(LOCAL_GAP);
         while lot.rows.len() < LOT_ROWS
             && lot.bytes < LOT_BYTES
             && requests < LOT_REQUESTS
@@ -94,8 +97,7 @@ impl Lot {
         {
             let Span { file, bytes } = store.locate(row);
             let ranges = lot.ranges.entry(file).or_default();
-            let is_near =
-                |last: &&Range<u64>| (last.start..last.end + LOCAL_GAP).contains(&bytes.start);
+            let is_near = |last: &&Range<u64>| (last.start..=last.end + gap).contains(&bytes.start);
             match ranges.last().filter(is_near) {
                 Some(last) => lot.bytes += bytes.start.saturating_sub(last.end),
                 None => requests += usize::from(!store.file(file).is_local()),
@@ -111,13 +113,13 @@ impl Lot {
         let (local, remote): (Vec<_>, Vec<_>) =
             self.ranges.into_iter().partition(|(file, _)| store.file(*file).is_local());
         let request = async |(file, ranges)| {
-            Result::<_>::Ok((file, store.file(file).read_ranges(ranges).await?))
+            Result::<_>::Ok((file, store.file(file).read_ranges_with(ranges, S::GAPS).await?))
         };
         let mut fetched =
             BTreeMap::from_iter(try_join_all(remote.into_iter().map(&request)).await?);
         let decode = move || {
             for (file, ranges) in local {
-                fetched.insert(file, store.file(file).read_ranges_local(&ranges)?);
+                fetched.insert(file, store.file(file).read_ranges_local(&ranges, S::GAPS)?);
             }
             let rows = self.rows.into_iter();
             Ok(rows.map(|(row, file, place)| store.decode(row, &fetched[&file][place])).collect())

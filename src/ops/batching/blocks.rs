@@ -79,9 +79,7 @@ fn permuted(spans: &[RowSpan], draws: Draws) -> Vec<RowSpan> {
     for &RowSpan { part, ref rows } in spans {
         order.extend(rows.clone().map(|row| RowSpan { part, rows: row..row + 1 }));
     }
-    for place in 1..order.len() {
-        order.swap(place, draws.below(place as u64, place as u64 + 1) as usize);
-    }
+    draws.permute(&mut order);
     order
 }
 

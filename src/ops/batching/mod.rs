@@ -6,10 +6,12 @@
 mod batch;
 mod blocks;
 mod bucket;
+mod budgeted;
 mod group;
 mod offload;
 mod options;
 mod pack;
+mod packing;
 mod piece;
 mod rebatch;
 mod resized;
@@ -22,12 +24,14 @@ pub(crate) use self::{
     batch::{batch, padded_batch},
     blocks::shuffle_rows,
     bucket::bucket_by_sequence_length,
+    budgeted::budgeted_batch,
     pack::{pack, packed_batch},
     rebatch::rebatch,
     unbatch::unbatch,
 };
 pub use self::{
     bucket::Buckets,
+    budgeted::TokenBudget,
     options::{Batch, PaddedBatch},
-    pack::{Overlong, Packing},
+    packing::{Overlong, Packing},
 };

@@ -2,151 +2,68 @@
 
 use std::{ops::Range, sync::Arc};
 
+use ndarray::Ix2;
+
 use super::{
-    Batch,
+    Batch, Overlong, Packing,
     group::grouped,
     offload::{Reach, offload},
 };
 use crate::{
-    Dataset, Error, PadValue, Result,
-    engine::{Flow, Items, Machine, Node, Plan, Restart, Words, each, machine, mark_state},
-    tensor::{Packed, PackedRow, PackedRows, Sequence},
+    Dataset, Error, Result,
+    engine::{Flow, Items, Machine, Meter, Node, Plan, Restart, Words, each, machine, mark_state},
+    tensor::{Field, Packable, Packed, PackedFrom, PackedRow, Segments, Sequence},
 };
-
-/// What [`Packing::whole`] does with a sequence that is longer than a row.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Overlong {
-    /// Cuts it into pieces of a row's length and a shorter last one, each a segment of its own.
-    Split,
-    /// Keeps as much of its start as fills a row.
-    Truncate,
-    /// Leaves it out.
-    Drop,
-    /// Yields a bad-element error for it, and goes on.
-    Error,
-}
-
-/// How [`pack`](crate::DatasetExt::pack) and [`packed_batch`](crate::DatasetExt::packed_batch) fill
-/// their rows.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct Packing {
-    row_len: usize,
-    /// `None` if any sequence may be cut.
-    overlong: Option<Overlong>,
-    open_rows: usize,
-    pad: PadValue,
-    drop_remainder: bool,
-}
-
-impl Packing {
-    /// Lays the sequences end to end and cuts after every `row_len` tokens. No token is lost, only
-    /// the last row is padded, and the rest of a cut sequence is a new segment in the next row.
-    ///
-    /// # Panics
-    /// If `row_len` is zero.
-    #[track_caller]
-    pub fn concatenated(row_len: usize) -> Self {
-        assert!(row_len > 0, "a row's length must be at least 1");
-        let pad = PadValue::blank();
-        Self { row_len, overlong: None, open_rows: 1, pad, drop_remainder: false }
-    }
-
-    /// Keeps each sequence of up to `row_len` tokens in one piece. One that does not fit starts the
-    /// next row, and the last row is padded. `overlong` says what happens to a longer one.
-    ///
-    /// # Panics
-    /// If `row_len` is zero.
-    #[track_caller]
-    pub fn whole(row_len: usize, overlong: Overlong) -> Self {
-        Self { overlong: Some(overlong), ..Self::concatenated(row_len) }
-    }
-
-    /// Fills up to `count` rows at a time, which needs less padding and reorders the sequences.
-    /// Each goes into the first row that has room, and when none has, all are yielded. The default
-    /// is 1. Concatenated rows have no gaps to fill, so it changes nothing for them.
-    ///
-    /// # Panics
-    /// If `count` is zero.
-    #[track_caller]
-    #[doc(alias = "num_packing_bins")]
-    pub fn open_rows(self, count: usize) -> Self {
-        assert!(count > 0, "the number of open rows must be at least 1");
-        Self { open_rows: self.overlong.map_or(1, |_| count), ..self }
-    }
-
-    /// Pads with this token instead of zero.
-    pub fn pad_value(self, value: impl Into<PadValue>) -> Self {
-        Self { pad: value.into(), ..self }
-    }
-
-    /// Drops the last row of a pass unless it is full.
-    pub fn drop_remainder(self) -> Self {
-        Self { drop_remainder: true, ..self }
-    }
-
-    /// The form that checkpoints store.
-    fn describe(&self) -> String {
-        let mode = match self.overlong {
-            None => "concatenated",
-            Some(Overlong::Split) => "overlong=split",
-            Some(Overlong::Truncate) => "overlong=truncate",
-            Some(Overlong::Drop) => "overlong=drop",
-            Some(Overlong::Error) => "overlong=error",
-        };
-        let remainder = if self.drop_remainder { ", drop_remainder" } else { "" };
-        format!("len={}, {mode}, open_rows={}{remainder}", self.row_len, self.open_rows)
-    }
-}
 
 pub(crate) fn pack<S: Sequence>(
     dataset: Dataset<S>,
     packing: Packing,
 ) -> Dataset<Packed<S::Token>> {
-    let (len, params) = (packing.row_len, format!("pad={}", packing.pad.describe()));
-    let pad = packing.pad.get::<S::Token>().map_err(Error::invalid);
+    let (len, params, padding) = (packing.row_len, packing.describe_padding(), packing.padding());
     dataset.then(|input| {
-        let rows = plan_rows(input, packing, 0);
-        let weight = len.saturating_mul(Packed::<S::Token, _>::TOKEN_BYTES);
-        let copy = move |row: Planned<S::Token>| {
-            let pad = pad.clone()?;
-            Packed::from_rows(&[row?], len, pad).map(Packed::into_only_row)
+        let rows = plan_rows(input, S::into_tokens, packing, 0);
+        let weight = len.saturating_mul(Packed::<S::Token>::TOKEN_BYTES);
+        let copy = move |row: Planned<_>| {
+            let (rows, field) = ([row?], Field::root(Some(&padding)));
+            Packed::<_, Ix2>::pack(&Segments::of(&rows, len), field).map(Packed::into_only_row)
         };
         let node = Node::new("pack", &[&rows.node]).params(params);
         offload(node, rows, Reach::Ahead, move |_| weight, copy)
     })
 }
 
-pub(crate) fn packed_batch<S: Sequence, B: PackedRows<S::Token>>(
+pub(crate) fn packed_batch<S: Packable, B: PackedFrom<S>>(
     dataset: Dataset<S>,
     packing: Packing,
     batch: Batch,
 ) -> Dataset<B> {
-    let (len, params) = (packing.row_len, format!("pad={}", packing.pad.describe()));
-    let pad = packing.pad.get::<S::Token>().map_err(Error::invalid);
+    let (len, params, padding) = (packing.row_len, packing.describe_padding(), packing.padding());
     dataset.then(|input| {
-        let rows = plan_rows(input, packing, 128 << 10);
+        let rows = plan_rows(input, |sequence| sequence, packing, 128 << 10);
         let node = Node::new("pack", &[&rows.node]).fallible_if(true);
         let groups = grouped("gather", each(node, rows, |_| |_, row| row), &batch, Ok);
-        let weigh = move |rows: &Vec<_>| len.saturating_mul(rows.len() * B::TOKEN_BYTES);
-        let copy = move |rows: Vec<_>| B::from_rows(&rows, len, pad.clone()?);
+        let weigh = move |rows: &Vec<_>| len.saturating_mul(rows.len() * B::token_bytes());
+        let copy =
+            move |rows: Vec<_>| B::pack(&Segments::of(&rows, len), Field::root(Some(&padding)));
         let node = Node::new("packed_batch", &[&groups.node]).params(params);
         offload(node, groups, Reach::Ahead, weigh, copy)
     })
 }
 
 /// It reads as many sequences at a time as have about `step` tokens, or one.
-fn plan_rows<S: Sequence>(
-    input: Plan<S>,
+fn plan_rows<T: Send + 'static, S: Packable>(
+    input: Plan<T>,
+    convert: fn(T) -> S,
     packing: Packing,
     step: usize,
-) -> Plan<Planned<S::Token>> {
+) -> Plan<Planned<S>> {
     let node = Node::new("gather", &[&input.node]).params(packing.describe()).uncounted();
-    machine(node, input, move |_, mark| {
+    machine(node, input, move |stage, mark| {
         let Progress { first_token: skip } = mark.state();
         Packer {
             packing: packing.clone(),
+            convert,
+            meter: stage.exec.meter.clone(),
             rows: Vec::new(),
             oldest: (0, 0),
             skip,
@@ -157,13 +74,15 @@ fn plan_rows<S: Sequence>(
 }
 
 /// An error travels as a value, so that it bears the name that the user knows.
-type Planned<T> = Result<PackedRow<T>>;
+type Planned<S> = Result<PackedRow<S>>;
 
 mark_state! { struct Progress { first_token: usize } }
 
-struct Packer<T> {
+struct Packer<T, S> {
     packing: Packing,
-    rows: Vec<PackedRow<T>>,
+    convert: fn(T) -> S,
+    meter: Arc<Meter>,
+    rows: Vec<PackedRow<S>>,
     /// The position of the sequence that the open rows start in, and the token that they start at.
     oldest: (u64, usize),
     /// How many tokens of the next sequence were yielded before a resume.
@@ -173,32 +92,39 @@ struct Packer<T> {
     typical_len: usize,
 }
 
-impl<T> Packer<T> {
-    /// How many tokens of a sequence of `len` are packed.
+impl<T, S> Packer<T, S> {
+    /// How many tokens of a sequence of `len` are packed. It counts one that is overlong.
     fn kept(&self, len: usize) -> Result<usize> {
-        let row_len = self.packing.row_len;
-        match self.packing.overlong.filter(|_| len > row_len) {
-            None | Some(Overlong::Split) => Ok(len),
-            Some(Overlong::Truncate) => Ok(row_len),
-            Some(Overlong::Drop) => Ok(0),
-            Some(Overlong::Error) => Err(Error::bad_element(format!(
-                "a sequence has {len} tokens, but a row holds {row_len}: make the rows longer, or \
+        let (row_len, counts) = (self.packing.row_len, &self.meter.counts);
+        let (counter, kept) = match self.packing.overlong.filter(|_| len > row_len) {
+            None => return Ok(len),
+            Some(Overlong::Split) => (&counts.cut_sequences, len),
+            Some(Overlong::Truncate) => (&counts.cut_sequences, row_len),
+            Some(Overlong::Drop) => (&counts.dropped_sequences, 0),
+            Some(Overlong::Error) => {
+                return Err(Error::bad_element(format!(
+                    "a sequence has {len} tokens, but a row holds {row_len}: make the rows longer, or \
                  choose `Overlong::Split`, `Truncate` or `Drop`"
-            ))),
-        }
+                )));
+            }
+        };
+        counter.add(1);
+        Ok(kept)
     }
 
     /// Puts the start of `range` into a row, and returns how many tokens that took.
     fn place(
         &mut self,
         index: u64,
-        tokens: &Arc<Vec<T>>,
+        sequence: &Arc<S>,
         range: Range<usize>,
-        out: &mut Items<Planned<T>>,
+        out: &mut Items<Planned<S>>,
     ) -> usize {
-        let Packing { row_len, overlong, open_rows, .. } = self.packing;
+        let Packing { row_len, overlong, open_rows, best_fit, .. } = self.packing;
         let needed = overlong.map_or(1, |_| range.len().min(row_len));
-        let row = self.rows.iter().position(|row| row.room >= needed).unwrap_or_else(|| {
+        let mut roomy = self.rows.iter().enumerate().filter(|(_, row)| row.room >= needed);
+        let chosen = if best_fit { roomy.min_by_key(|(_, row)| row.room) } else { roomy.next() };
+        let row = chosen.map(|(place, _)| place).unwrap_or_else(|| {
             if self.rows.len() == open_rows {
                 self.flush(out);
             }
@@ -210,7 +136,7 @@ impl<T> Packer<T> {
         });
         let row = &mut self.rows[row];
         let len = range.len().min(row.room);
-        row.pieces.push((tokens.clone(), range.start..range.start + len));
+        row.pieces.push((sequence.clone(), range.start..range.start + len));
         row.room -= len;
         if self.rows.len() == open_rows && self.rows.iter().all(|row| row.room == 0) {
             self.flush(out);
@@ -218,13 +144,13 @@ impl<T> Packer<T> {
         len
     }
 
-    fn flush(&mut self, out: &mut Items<Planned<T>>) {
+    fn flush(&mut self, out: &mut Items<Planned<S>>) {
         out.extend(self.rows.drain(..).map(|row| Ok(Ok(row))));
     }
 }
 
-impl<S: Sequence> Machine<S> for Packer<S::Token> {
-    type Out = Planned<S::Token>;
+impl<T: 'static, S: Packable> Machine<T> for Packer<T, S> {
+    type Out = Planned<S>;
 
     const MARKS_ALWAYS: bool = true;
 
@@ -232,20 +158,21 @@ impl<S: Sequence> Machine<S> for Packer<S::Token> {
         (self.step / self.typical_len.max(1)).clamp(1, 64)
     }
 
-    fn accept(&mut self, index: u64, sequence: S, out: &mut Items<Self::Out>) {
-        let mut tokens = sequence.into_tokens();
-        self.typical_len = self.typical_len - self.typical_len / 8 + tokens.len() / 8;
-        let end = match self.kept(tokens.len()) {
-            Ok(end) => end,
+    fn accept(&mut self, index: u64, element: T, out: &mut Items<Self::Out>) {
+        let mut sequence = (self.convert)(element);
+        let counted = sequence.count_tokens(Field::default());
+        let (len, end) = match counted.and_then(|len| Ok((len, self.kept(len)?))) {
+            Ok(counts) => counts,
             Err(error) => return out.push(Ok(Err(error))),
         };
-        if end < tokens.len() {
-            tokens = tokens[..end].to_vec();
+        self.typical_len = self.typical_len - self.typical_len / 8 + len / 8;
+        if end < len {
+            sequence.keep_first(end);
         }
-        let tokens = Arc::new(tokens);
+        let sequence = Arc::new(sequence);
         let mut start = std::mem::take(&mut self.skip);
         while start < end {
-            start += self.place(index, &tokens, start..end, out);
+            start += self.place(index, &sequence, start..end, out);
         }
     }
 

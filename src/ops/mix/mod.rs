@@ -3,10 +3,12 @@
 mod picker;
 mod run;
 
+use std::sync::Arc;
+
 pub(crate) use self::run::MIX_HAS_ENDED;
 use self::{
     picker::{Picker, Weighting},
-    run::mix,
+    run::{Size, mix},
 };
 use super::chain::sum;
 use crate::{
@@ -93,14 +95,16 @@ impl<T: Send + 'static> Dataset<T> {
             .count(|_| Cardinality::Unknown)
             .fallible_if(true);
         let key = inputs.len();
-        mix(node, inputs, stop_on_empty, move |stage, _, picks| {
-            Ok(Picker::Given(Cursor::new(stage.open(key as u64, key, &indexes, picks))))
+        mix(node, inputs, stop_on_empty, None, move |stage, _, progress| {
+            Ok(Picker::Given(Cursor::new(stage.open(key as u64, key, &indexes, progress.picks))))
         })
     }
 
     /// Takes each item from a dataset that is drawn at random by its weight. Each epoch draws afresh.
     ///
-    /// The weights need not add up to 1, and a dataset whose weight is 0 is not read.
+    /// The weights need not add up to 1, and a dataset whose weight is 0 is not read. They are shares
+    /// of the elements: for shares of the tokens, use
+    /// [`sample_from_datasets_by_size`](Self::sample_from_datasets_by_size).
     ///
     /// # Panics
     /// If a weight is negative or not finite, or none is above 0.
@@ -120,7 +124,44 @@ impl<T: Send + 'static> Dataset<T> {
         weighted: impl IntoIterator<Item = (Self, f64)>,
         sampling: impl Into<Sampling>,
     ) -> Self {
-        let Sampling { seed, stop_on_empty } = sampling.into();
+        Self::sample(weighted, sampling.into(), None)
+    }
+
+    /// As [`sample_from_datasets`](Self::sample_from_datasets), with weights that are shares of the
+    /// total `size`, such as the number of tokens, and not of the number of elements.
+    ///
+    /// Each draw is among the datasets that are not ahead of their share, so none is ever ahead by
+    /// more than one of its elements. An error or an element of size 0 counts as 1. When one dataset
+    /// ends, the rest divide its share, and new weights at a resume count from even.
+    ///
+    /// # Panics
+    /// If a weight is negative or not finite, or none is above 0.
+    ///
+    /// ```
+    /// # use tensorfeed::prelude::*;
+    /// # tensorfeed::__doctest(async {
+    /// let [chat, books] = [vec![1; 10], vec![2; 500]].map(|text| Dataset::once(text).repeat_forever());
+    /// let mixed = Dataset::sample_from_datasets_by_size([(chat, 0.7), (books, 0.3)], 7, Vec::len);
+    /// let from_books = mixed.unbatch().take(100_000).filter(|&token| token == 2).to_vec().await?;
+    /// assert!((29_500..30_500).contains(&from_books.len()));
+    /// # Ok(()) });
+    /// ```
+    #[doc(alias = "blend", alias = "mix_by_tokens")]
+    #[track_caller]
+    pub fn sample_from_datasets_by_size(
+        weighted: impl IntoIterator<Item = (Self, f64)>,
+        sampling: impl Into<Sampling>,
+        size: impl Fn(&T) -> usize + Send + Sync + 'static,
+    ) -> Self {
+        Self::sample(weighted, sampling.into(), Some(Arc::new(size)))
+    }
+
+    #[track_caller]
+    fn sample(
+        weighted: impl IntoIterator<Item = (Self, f64)>,
+        Sampling { seed, stop_on_empty }: Sampling,
+        size: Option<Size<T>>,
+    ) -> Self {
         let (datasets, weights): (Vec<_>, Vec<_>) = weighted.into_iter().unzip();
         let total: f64 = weights.iter().sum();
         assert!(
@@ -132,16 +173,21 @@ impl<T: Send + 'static> Dataset<T> {
         let listed = Vec::from_iter(weights.iter().filter(|&&w| w > 0.0).map(f64::to_string));
         let (live, retired) = inputs.split_at(listed.len());
         let node = Node::new("sample_from_datasets", &Vec::from_iter(live.iter().map(|i| &i.node)));
+        let unit = if size.is_some() { ", by_size" } else { "" };
         let node = (retired.iter().fold(node, |node, input| node.with_retired(&input.node)))
             .varying(Variable::Weights(weights.clone().into()))
-            .params(format!("[{}], seed={seed}, stop_on_empty={stop_on_empty}", listed.join(", ")))
+            .params(format!(
+                "[{}], seed={seed}, stop_on_empty={stop_on_empty}{unit}",
+                listed.join(", ")
+            ))
             .count(move |inputs| match inputs.iter().all(|&n| n == Cardinality::Infinite) {
                 false if stop_on_empty => Cardinality::Unknown,
                 _ => sum(inputs),
             })
             .random();
-        mix(node, inputs, stop_on_empty, move |stage, made, _| {
-            Ok(Picker::Drawn(stage.draws(seed), Weighting::all_from(made, stage, &weights)?))
+        mix(node, inputs, stop_on_empty, size, move |stage, made, progress| {
+            let weightings = Weighting::all_from(made, &progress.owed, stage, &weights)?;
+            Ok(Picker::Drawn(stage.draws(seed), weightings))
         })
     }
 }

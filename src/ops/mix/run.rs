@@ -1,6 +1,9 @@
 //! A running mix.
 
-use std::task::{Context, Poll, ready};
+use std::{
+    sync::Arc,
+    task::{Context, Poll, ready},
+};
 
 use super::picker::Picker;
 use crate::{
@@ -21,19 +24,29 @@ enum Source<T> {
     Ended,
 }
 
-/// `picker` is told how many items have been made, and how many picks used.
+impl<T> Source<T> {
+    fn is_open(&self) -> bool {
+        matches!(self, Self::Open(_))
+    }
+}
+
+pub(super) type Size<T> = Arc<dyn Fn(&T) -> usize + Send + Sync>;
+
+/// `picker` is told how many items have been made, and how far the picks have come. With a `size`,
+/// the weights are shares of that.
 pub(super) fn mix<T: Send + 'static>(
     node: Node,
     inputs: Vec<Plan<T>>,
     stop_on_empty: bool,
-    picker: impl Fn(&StageContext, u64, u64) -> Result<Picker> + Send + Sync + 'static,
+    size: Option<Size<T>>,
+    picker: impl Fn(&StageContext, u64, &Progress) -> Result<Picker> + Send + Sync + 'static,
 ) -> Dataset<T> {
     Dataset::from_plan(Plan::new(node, move |stage, start| {
         let (marker, mark) = stage.marker(start);
         // One input's end says little about that of the mix.
         let stage = stage.with(|stage| stage.end_signal = None);
-        let Progress { picks } = mark.state();
-        let picker = picker(&stage, mark.at, picks)?;
+        let progress = mark.state();
+        let picker = picker(&stage, mark.at, &progress)?;
         let open = |(key, input)| match mark.input(key as u64).from {
             _ if mark.has_finished(key as u64) => Source::Ended,
             start if picker.may_pick(key) => {
@@ -49,7 +62,8 @@ pub(super) fn mix<T: Send + 'static>(
             inputs: inputs.iter().enumerate().map(open).collect(),
             picker,
             stop_on_empty,
-            picks,
+            size: size.clone(),
+            picks: progress.picks,
             picked: None,
             unstarted: inputs.iter().map(|input| input.node.background).collect(),
             made: mark.at,
@@ -59,12 +73,13 @@ pub(super) fn mix<T: Send + 'static>(
     }))
 }
 
-mark_state! { struct Progress { picks: u64 } }
+mark_state! { pub(super) struct Progress { picks: u64, owed: Vec<u64> } }
 
 struct Mix<T> {
     inputs: Vec<Source<T>>,
     picker: Picker,
     stop_on_empty: bool,
+    size: Option<Size<T>>,
     picks: u64,
     /// A pick whose dataset was not ready. It is not yet counted.
     picked: Option<usize>,
@@ -87,10 +102,17 @@ impl<T: Send> Run<T> for Mix<T> {
         let share = max.min(256).div_ceil(self.inputs.len().max(1));
         for _ in 0..max.min(256) {
             let expected = self.marker.expected().map(Mark::state);
-            if expected.is_some_and(|Progress { picks }| picks <= self.picks) {
-                let now = self.mark();
-                self.marker
-                    .check("one of the datasets has another length", |mark| Some(*mark == now))?;
+            if expected.is_some_and(|Progress { picks, .. }| picks <= self.picks) {
+                let (now, fault) = (
+                    self.mark(),
+                    match self.size {
+                        None => "one of the datasets has another length",
+                        Some(_) => {
+                            "one of the datasets has another length, or elements of other sizes"
+                        }
+                    },
+                );
+                self.marker.check(fault, |mark| Some(*mark == now))?;
             }
             let picked = match self.picked {
                 Some(picked) => Some(Ok(picked)),
@@ -108,7 +130,7 @@ impl<T: Send> Run<T> for Mix<T> {
                     if item.is_none() {
                         self.inputs[picked] = Source::Ended;
                     }
-                    item
+                    item.map(|item| self.charge(picked, item)).transpose()?
                 }
             };
             if item.is_none() && self.stop_on_empty {
@@ -142,22 +164,37 @@ impl<T> Mix<T> {
         }
     }
 
+    /// In a mix by size, counts an item that the dataset with this `key` has given. An error or an
+    /// empty element counts as 1, so that a run of them cannot hold up the other datasets for ever.
+    #[inline]
+    fn charge(&mut self, key: usize, item: Result<T>) -> Result<Result<T>> {
+        let (Some(size), Picker::Drawn(_, weightings), Source::Open(input)) =
+            (&self.size, &mut self.picker, &self.inputs[key])
+        else {
+            return Ok(item);
+        };
+        let (size, item) = match item {
+            Ok(element) => (size(&element).max(1), Ok(element)),
+            Err(error) => {
+                (1, Err(self.marker.admit(self.made, (key as u64, input.position() - 1), error)?))
+            }
+        };
+        if let Some(weighting) = weightings.last_mut() {
+            weighting.charge(key, size as f64, |key| self.inputs[key].is_open());
+        }
+        Ok(item)
+    }
+
     fn poll_pick(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Result<usize>>>> {
         self.reweigh();
-        let (count, is_open) = (self.inputs.len(), |input: &_| matches!(input, Source::Open(_)));
+        let count = self.inputs.len();
         Poll::Ready(match &mut self.picker {
             Picker::Drawn(draws, weightings) => {
-                let weights = weightings.last().map_or(&[][..], |last| &last.weights);
-                let mut live = weights.iter().filter(|(key, _)| is_open(&self.inputs[*key]));
-                let total: f64 = live.clone().map(|(_, weight)| weight).sum();
-                let mut left = draws.fraction(self.picks) * total;
-                let picked = live.clone().find(|(_, weight)| {
-                    left -= weight;
-                    left < 0.0
-                });
-                Ok(picked.or_else(|| live.next_back()).map(|(key, _)| Ok(*key)))
+                let (fraction, is_open) =
+                    (draws.fraction(self.picks), |key: usize| self.inputs[key].is_open());
+                Ok(weightings.last().and_then(|last| last.pick(fraction, is_open)).map(Ok))
             }
-            Picker::Given(_) if !self.inputs.iter().any(is_open) => Ok(None),
+            Picker::Given(_) if !self.inputs.iter().any(Source::is_open) => Ok(None),
             Picker::Given(indexes) => match ready!(indexes.poll_next(cx, 1))? {
                 Some(Ok(index)) if index >= count => Err(Error::invalid(format!(
                     "choice {} is {index}, but there are {count} datasets, counted from 0",
@@ -180,6 +217,11 @@ impl<T> Mix<T> {
             Source::Ended => None,
         });
         let inputs = held.chain([InputSpan::at(count, self.picks)]).collect();
-        Mark::new(self.made, inputs, count + 1, &Progress { picks: self.picks })
+        let owed = match &self.picker {
+            Picker::Drawn(_, weightings) => weightings.last().map(|last| last.owed(self.made)),
+            Picker::Given(_) => None,
+        };
+        let progress = Progress { picks: self.picks, owed: owed.unwrap_or_default() };
+        Mark::new(self.made, inputs, count + 1, &progress)
     }
 }

@@ -1,7 +1,7 @@
 //! Stages that join or part elements. Those that copy arrays add a `gather` or a `copy_rows`.
 
 use tensorfeed::{
-    Buckets, Overlong, Packing, Padding,
+    Buckets, Overlong, Packing, Padding, TokenBudget,
     ndarray::{Array2, array},
     prelude::*,
 };
@@ -66,12 +66,20 @@ cases! {
         shuffled(same_lengths.bucket_by_sequence_length(buckets().no_padding(), Vec::len))
     };
 
+    budgeted_batch: shuffled(rows().budgeted_batch(TokenBudget::new(9).window(60).seed(1), Vec::len));
+    budgeted_batch_by_default: shuffled(rows().budgeted_batch(10, Vec::len));
+
     pack_concatenated: packed(Packing::concatenated(7));
     pack_concatenated_drop_remainder: packed(Packing::concatenated(16).drop_remainder());
     pack_split: packed(Packing::whole(8, Overlong::Split).open_rows(3));
     pack_truncate: packed(Packing::whole(8, Overlong::Truncate).pad_value(-1));
     pack_drop: packed(Packing::whole(8, Overlong::Drop).open_rows(2));
     pack_error: packed(Packing::whole(8, Overlong::Error));
+    pack_best_fit: packed(Packing::whole(9, Overlong::Split).open_rows(3).best_fit());
+    packed_fields: {
+        let pairs = rows().map(|tokens| (vec![1u8; tokens.len()], tokens));
+        shuffled(pairs.packed_batch(Packing::concatenated(7).field_pad_value(1, -100), 3))
+    };
     packed_batch: shuffled(rows().packed_batch(Packing::concatenated(7), 3));
     packed_batch_with_segments: {
         let batches = rows().packed_batch_with_segments(Packing::whole(8, Overlong::Error), 2);

@@ -16,6 +16,12 @@ fn mix(weights: &[f64]) -> Dataset<i64> {
     Dataset::sample_from_datasets((0..).map(corpus).zip(weights.to_vec()), 1)
 }
 
+fn mix_by_size(weights: &[f64]) -> Dataset<i64> {
+    let corpus = |number: i64| sequential().map(move |n| 1000 * number + n);
+    let corpora = (0..).map(corpus).zip(weights.to_vec());
+    Dataset::sample_from_datasets_by_size(corpora, 1, |n| *n as usize % 1007).shuffle(9, 1)
+}
+
 fn sums(size: usize) -> Dataset<i64> {
     sequential().batch(size).map(|batch| batch.sum()).repeat(2)
 }
@@ -23,6 +29,8 @@ fn sums(size: usize) -> Dataset<i64> {
 cases! {
     changed_weights at [(0, 1), (0, 60)]:
         shuffled(changed(mix(&[1.0, 2.0]), || mix(&[0.0, 1.0, 3.0])).await);
+    changed_shares at [(0, 1), (0, 60)]:
+        shuffled(changed(mix_by_size(&[1.0, 2.0]), || mix_by_size(&[0.0, 1.0, 3.0])).await);
     changed_batch_size at [(0, 1), (0, 60)]: shuffled(changed(sums(3), || sums(5)).await);
     added_files(inputs) at [(0, 5), (0, 60)]: {
         let numbers = |files| {

@@ -88,6 +88,8 @@ cases! {
         shuffled(Dataset::sample_from_datasets(three_weights(), 5));
     sample_with_a_weight_of_0 at [(1, 30), (1, 90)]:
         shuffled(Dataset::sample_from_datasets(three_lengths().into_iter().zip([1.0, 0.0, 1.0]), 5));
+    sample_by_size at [(1, 30), (1, 90)]:
+        shuffled(Dataset::sample_from_datasets_by_size(three_weights(), 5, |n| *n as usize % 50));
     sample_up_to_an_end: {
         let sampling = Sampling::new(5).stop_on_empty(true);
         shuffled(Dataset::sample_from_datasets(three_weights(), sampling))

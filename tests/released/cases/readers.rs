@@ -3,7 +3,8 @@
 #[cfg(feature = "parquet")]
 use tensorfeed::parquet;
 use tensorfeed::{
-    bytes::Bytes, csv, files, jsonl, ndarray::Array1, npy, prelude::*, text, tfrecord, webdataset,
+    bytes::Bytes, csv, files, jsonl, ndarray::Array1, npy, prelude::*, text, tfrecord, tokens,
+    webdataset,
 };
 
 use crate::{
@@ -115,6 +116,17 @@ cases! {
         shuffled(npy::Reader::new().array("y").read::<i64>(inputs.stored("stored.npz")));
     npz_deflated(inputs):
         shuffled(pairs(npy::Reader::new().array("x").read(inputs.stored("deflated.npz"))));
+
+    tokens(inputs): {
+        let files = [inputs.write("a.bin", pattern(4_000)), inputs.write("b.npy", inputs::npy(0..900))];
+        shuffled(tokens::read::<i64>(Dataset::from_files(files), 7).global_shuffle(1).shard(2, 1))
+    };
+    tokens_with_options(inputs): {
+        let files = Dataset::from_files([inputs.write("a.bin", pattern(4_003))]);
+        shuffled(tokens::Reader::new().overlap(1).header_bytes(3).read::<u16>(files, 9))
+    };
+    token_documents(inputs):
+        shuffled(tokens::documents::<u16>(Dataset::from_files([inputs.stored("megatron.bin")])));
 
     fixed_length(inputs): shuffled(files::records(inputs.write("a", pattern(3 * 4700)), 3));
     fixed_length_with_options(inputs): {
