@@ -227,6 +227,7 @@ tuples!([] S1 B1 1 S2 B2 2 S3 B3 3 S4 B4 4 S5 B5 5 S6 B6 6 S7 B7 7 S8 B8 8 S9 B9
 /// ```
 /// use tensorfeed::{Packing, ndarray::{Array2, Ix2, array}, prelude::*, tensor::Packed};
 ///
+/// #[derive(Clone)]
 /// struct Dialogue { tokens: Vec<u32>, is_answer: Vec<bool> }
 /// struct Dialogues { tokens: Packed<u32, Ix2>, is_answer: Array2<bool> }
 /// tensorfeed::packable!(Dialogue => Dialogues { tokens, is_answer });
