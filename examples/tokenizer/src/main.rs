@@ -48,7 +48,8 @@ fn batches(
     let corpus = |number: usize| {
         let (tokenizer, reader) = (tokenizer.clone(), text::Reader::new().skip_blank_lines());
         // A document that spells a special token stays text.
-        let options = EncodeOptions { encode_special_tokens: true, ..EncodeOptions::no_specials() };
+        let mut options = EncodeOptions::no_specials();
+        options.encode_special_tokens = true;
         Dataset::list_files(&patterns[number])
             .shuffle(1_000, 7)
             .interleave(4, move |file| reader.read(file))
