@@ -128,7 +128,7 @@ impl Stats {
     }
 
     /// The sequences that [`Overlong`](crate::Overlong) has split or truncated, in all stages that pack.
-    /// Like every counter it covers what has been read ahead, and what a resume reads again.
+    /// Like every counter it adds up over epochs, and covers what has been read ahead or read again.
     ///
     /// ```
     /// # use tensorfeed::{Overlong, Packing, prelude::*};

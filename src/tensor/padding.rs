@@ -100,7 +100,7 @@ impl Padding {
         self.extents.len()
     }
 
-    pub(crate) fn padded_len(&self, axis: usize, longest: usize) -> usize {
+    pub(super) fn padded_len(&self, axis: usize, longest: usize) -> usize {
         match self.extents.get(axis) {
             Some(&Extent::Fixed(len)) => len,
             // No array is that long, so an overflow is reported as too large for memory.
@@ -109,6 +109,12 @@ impl Padding {
             }
             None => longest,
         }
+    }
+
+    /// The most that a first axis of `len` is padded to, in any field.
+    pub(crate) fn most_padded_len(&self, len: usize) -> usize {
+        let fields = self.fields.iter().map(|(_, field)| field.most_padded_len(len));
+        fields.fold(self.padded_len(0, len).max(len), usize::max)
     }
 
     /// The same, as if every field whose first axis is not fixed had a row of `len`.

@@ -78,6 +78,16 @@ async fn each_option_shapes_the_batches() {
 }
 
 #[tokio::test]
+async fn the_padding_of_a_field_counts_against_the_budget() {
+    for own in [Padding::multiple_of([64]), Padding::fixed([64])] {
+        let budget = TokenBudget::new(256).padding(Padding::longest().field(1, own));
+        let pairs = Dataset::once((vec![1; 4], vec![2; 4])).repeat(8);
+        let shapes = pairs.budgeted_batch(budget, |pair| pair.0.len()).map(|batch| batch.1.dim());
+        assert_eq!(shapes.to_vec().await.unwrap(), [(4, 64); 2]);
+    }
+}
+
+#[tokio::test]
 async fn an_element_beyond_the_budget_is_a_bad_element() {
     let pairs = || {
         let pairs = Dataset::from_items([(vec![1], 7), (vec![2; 5], 8), (vec![3], 9)]);

@@ -57,7 +57,18 @@ async fn the_rest_divide_the_share_of_a_corpus_that_ends() {
 async fn a_corpus_of_empty_elements_holds_up_no_other() {
     let corpora = [0, 5].map(|len| (Dataset::once(len).repeat_forever(), 1.0));
     let lengths = all(Dataset::sample_from_datasets_by_size(corpora, 1, |len| *len).take(60)).await;
-    assert_eq!(lengths.iter().filter(|&&len| len == 5).count(), 10);
+    assert!((9..=11).contains(&lengths.iter().filter(|&&len| len == 5).count()));
+}
+
+#[tokio::test]
+async fn a_corpus_of_little_weight_is_not_forced_into_the_first_draws() {
+    let mut rare = 0;
+    for seed in 0..200 {
+        let corpora = [(0, 0.999), (1, 0.001)].map(|(n, w)| (Dataset::once(n).repeat_forever(), w));
+        let mixed = Dataset::sample_from_datasets_by_size(corpora, seed, |_| 100);
+        rare += all(mixed.take(8)).await.into_iter().sum::<i32>();
+    }
+    assert!(rare < 8, "{rare}");
 }
 
 #[tokio::test]

@@ -130,7 +130,7 @@ async fn a_file_that_is_not_such_tokens_ends_the_pass_by_name() {
     folder.put("stub.npy", b"\x93NUMPY\x01\x00");
     folder.put("odd.bin", [1, 2, 3]);
     folder.put("a.bin.GZ", gzip(&raw(0..8)));
-    folder.put("a.idx", IDX);
+    folder.put("a.idx", b"TNTIDX\0\0");
     folder.put("pointer.bin", include_bytes!("../fixtures/ordinary/pointer.txt"));
     for words in [
         ["wide.npy", "`u32`"],
@@ -139,7 +139,7 @@ async fn a_file_that_is_not_such_tokens_ends_the_pass_by_name() {
         ["stub.npy", "ends in its header"],
         ["odd.bin", "no whole number"],
         ["a.bin.GZ", "unpack"],
-        ["a.idx", "Megatron's index"],
+        ["a.idx", "an index"],
         ["pointer.bin", "Git LFS"],
     ] {
         let files = Dataset::from_files([good.clone(), folder.path(words[0])]);
@@ -221,6 +221,7 @@ async fn an_index_that_does_not_fit_ends_the_pass_by_name() {
         (b"TNTIDX\0\0".repeat(9), "kind `mmap`"),
         (changed(9, 2), "version 2"),
         (changed(17, 4), "`i32`, not `u16`"),
+        (changed(17, 7), "`f32`, which is not read"),
         (changed(17, 0), "unknown type"),
         (changed(25, 0xff), "counts need"),
         (IDX[..IDX.len() - 1].to_vec(), "counts need"),

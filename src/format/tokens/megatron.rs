@@ -21,7 +21,7 @@ use crate::{
     storage::{File, Gaps},
 };
 
-pub(super) const MAGIC: &[u8] = b"MMIDIDX\0\0";
+const MAGIC: &[u8] = b"MMIDIDX\0\0";
 const HEADER_BYTES: usize = 34;
 /// The types that the codes from 1 on stand for.
 const TYPES: [&str; 8] = ["u8", "i8", "i16", "i32", "i64", "f64", "f32", "u16"];
@@ -85,6 +85,11 @@ impl<T: Token> Documents<T> {
             ),
             None => format!("the index has the unknown type {code}"),
             Some(&stored) if stored == type_name::<T>() => return Ok(sequences as usize),
+            Some(&stored @ ("i8" | "i16" | "f32" | "f64")) => {
+                format!(
+                    "the tokens are `{stored}`, which is not read: write them as uint16 or int32"
+                )
+            }
             Some(stored) => format!(
                 "the tokens are `{stored}`, not `{}`: read them as that, and convert them in `map`",
                 type_name::<T>()

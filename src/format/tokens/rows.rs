@@ -5,7 +5,7 @@ use std::{any::type_name, marker::PhantomData, ops::Range};
 use bytes::Buf;
 use ndarray::Array1;
 
-use super::{Token, megatron};
+use super::Token;
 use crate::{
     Error, Result,
     format::{
@@ -19,7 +19,9 @@ use crate::{
 /// Every rank reads this much of every file. It holds a usual `.npy` header and the first tokens.
 const HEAD_BYTES: u64 = 256;
 /// Any bytes can be tokens, so only a name can tell that a file is one of these.
-const PACKED: [&str; 10] = ["7z", "bz2", "gz", "lz4", "npz", "parquet", "tar", "xz", "zip", "zst"];
+const PACKED: &[&str] =
+    &["7z", "bz2", "gz", "gzip", "lz4", "npz", "parquet", "tar", "tgz", "xz", "zip", "zst", "zstd"];
+const INDEXES: &[&str] = &["idx", "index"];
 /// The header of llm.c's shards starts with one of these, a version and the number of tokens.
 const LLM_C_MAGICS: [u32; 2] = [20_240_520, 20_240_801];
 const LLM_C_HEADER_BYTES: u64 = 1024;
@@ -66,8 +68,8 @@ impl<T: Token> Rows<T> {
         let extension = name.rsplit_once('.').unwrap_or_default().1.to_ascii_lowercase();
         let fault = if PACKED.contains(&&*extension) {
             format!("a .{extension} file is not raw tokens: unpack it, or leave it out of the list")
-        } else if head.starts_with(megatron::MAGIC) {
-            "the file is Megatron's index: list only the .bin files".to_owned()
+        } else if INDEXES.contains(&&*extension) {
+            "the file is an index: list only the files of tokens".to_owned()
         } else if let Some(width) = llm_c_width(head, size)
             && (header_bytes, Self::WIDTH) != (LLM_C_HEADER_BYTES, width)
         {

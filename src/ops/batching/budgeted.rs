@@ -71,7 +71,7 @@ impl TokenBudget {
     }
 
     /// Sets the shapes and values to pad with. The default is [`Padding::longest`]. Where it rounds
-    /// the first axis up, each element counts with its rounded length.
+    /// the first axis of any field up, each element counts with its rounded length.
     pub fn padding(self, padding: Padding) -> Self {
         Self { padding, ..self }
     }
@@ -178,7 +178,7 @@ impl<T: Send + 'static, F: Fn(&T) -> usize + Send + Sync + 'static> Machine<T>
     }
 
     fn accept(&mut self, index: u64, item: T, out: &mut Items<Group<T>>) {
-        let length = self.budget.padding.padded_len(0, (self.length)(&item)).max(1);
+        let length = self.budget.padding.most_padded_len((self.length)(&item)).max(1);
         if length > self.budget.tokens {
             return out.push(Ok(Err(Error::bad_element(format!(
                 "an element takes {length} tokens, but a batch holds {}: raise the budget, or \

@@ -138,7 +138,7 @@ impl Packing {
             Some(Overlong::Error) => "overlong=error",
         };
         let remainder = if self.drop_remainder { ", drop_remainder" } else { "" };
-        let fit = if self.best_fit { ", best_fit" } else { "" };
+        let fit = if self.best_fit && self.open_rows > 1 { ", best_fit" } else { "" };
         format!("len={}, {mode}, open_rows={}{fit}{remainder}", self.row_len, self.open_rows)
     }
 }

@@ -130,9 +130,10 @@ impl<T: Send + 'static> Dataset<T> {
     /// As [`sample_from_datasets`](Self::sample_from_datasets), with weights that are shares of the
     /// total `size`, such as the number of tokens, and not of the number of elements.
     ///
-    /// Each draw is among the datasets that are not ahead of their share, so none is ever ahead by
-    /// more than one of its elements. An error or an element of size 0 counts as 1. When one dataset
-    /// ends, the rest divide its share, and new weights at a resume count from even.
+    /// A dataset is left out of the draws while it is ahead of its share by more than the mean size of
+    /// the latest elements. So none is ever ahead by more than that and one of its own. An error or an
+    /// element of size 0 counts as 1. When one dataset ends, the rest divide its share, and new weights
+    /// at a resume count from even.
     ///
     /// # Panics
     /// If a weight is negative or not finite, or none is above 0.
@@ -143,7 +144,7 @@ impl<T: Send + 'static> Dataset<T> {
     /// let [chat, books] = [vec![1; 10], vec![2; 500]].map(|text| Dataset::once(text).repeat_forever());
     /// let mixed = Dataset::sample_from_datasets_by_size([(chat, 0.7), (books, 0.3)], 7, Vec::len);
     /// let from_books = mixed.unbatch().take(100_000).filter(|&token| token == 2).to_vec().await?;
-    /// assert!((29_500..30_500).contains(&from_books.len()));
+    /// assert!((29_000..31_000).contains(&from_books.len()));
     /// # Ok(()) });
     /// ```
     #[doc(alias = "blend", alias = "mix_by_tokens")]
@@ -186,7 +187,7 @@ impl<T: Send + 'static> Dataset<T> {
             })
             .random();
         mix(node, inputs, stop_on_empty, size, move |stage, made, progress| {
-            let weightings = Weighting::all_from(made, &progress.owed, stage, &weights)?;
+            let weightings = Weighting::all_from(made, &progress.balance, stage, &weights)?;
             Ok(Picker::Drawn(stage.draws(seed), weightings))
         })
     }

@@ -23,6 +23,9 @@ pub(super) struct Weighting {
     pub(super) until: u64,
     /// The datasets whose weight is above 0, in the user's order.
     shares: Vec<Share>,
+    /// In a mix by size: a running mean of the sizes, by which a dataset may be ahead and still be
+    /// drawn. With no such slack, the second draw would always go to a dataset of little weight.
+    slack: f64,
 }
 
 struct Share {
@@ -33,10 +36,10 @@ struct Share {
 }
 
 impl Weighting {
-    /// `owed` is what [`Self::owed`] gave at `position`.
+    /// `balance` is what [`Self::balance`] gave at `position`.
     pub(super) fn all_from(
         position: u64,
-        owed: &[u64],
+        balance: &[u64],
         stage: &StageContext,
         present: &[f64],
     ) -> Result<Vec<Self>> {
@@ -46,7 +49,7 @@ impl Weighting {
             }
             _ => None,
         });
-        let (mut all, mut from, mut owed) = (Vec::new(), position, owed.iter());
+        let (mut all, mut from, mut balance) = (Vec::new(), position, balance.iter());
         for (until, weights) in earlier.chain([(u64::MAX, present.to_vec())]) {
             if until > from {
                 if weights.len() != present.len() {
@@ -57,27 +60,26 @@ impl Weighting {
                 }
                 let live =
                     keys_by_place(present).into_iter().zip(weights).filter(|&(_, w)| w > 0.0);
-                let shares = live.map(|(key, weight)| Share {
-                    key,
-                    weight,
-                    owed: owed.next().copied().map_or(0.0, f64::from_bits),
-                });
-                all.insert(0, Self { until, shares: shares.collect() });
+                let mut next = || balance.next().copied().map_or(0.0, f64::from_bits);
+                let slack = next();
+                let shares =
+                    live.map(|(key, weight)| Share { key, weight, owed: next() }).collect();
+                all.insert(0, Self { until, shares, slack });
                 from = until;
             }
             // New weights start even.
             if until >= position {
-                owed = [].iter();
+                balance = [].iter();
             }
         }
         Ok(all)
     }
 
-    /// Draws by weight among the datasets that are open and not ahead of their share.
+    /// Draws by weight among the datasets that are open and not too far ahead of their share.
     pub(super) fn pick(&self, fraction: f64, is_open: impl Fn(usize) -> bool) -> Option<usize> {
         let open = self.shares.iter().filter(|share| is_open(share.key));
         // All can be ahead, once one that was behind has ended.
-        let least = open.clone().map(|share| share.owed).fold(f64::MIN, f64::max).min(0.0);
+        let least = open.clone().map(|share| share.owed).fold(f64::MIN, f64::max).min(-self.slack);
         let mut due = open.filter(|share| share.owed >= least);
         let mut left = fraction * due.clone().map(|share| share.weight).sum::<f64>();
         let picked = due.clone().find(|share| {
@@ -89,6 +91,7 @@ impl Weighting {
 
     /// Notes that the dataset with this `key` has given an element of this `size`.
     pub(super) fn charge(&mut self, key: usize, size: f64, is_open: impl Fn(usize) -> bool) {
+        self.slack = if self.slack == 0.0 { size } else { self.slack + (size - self.slack) / 16.0 };
         let open = self.shares.iter().filter(|share| is_open(share.key));
         let total: f64 = open.map(|share| share.weight).sum();
         for share in self.shares.iter_mut().filter(|share| is_open(share.key)) {
@@ -96,9 +99,9 @@ impl Weighting {
         }
     }
 
-    /// The form that marks store. It is empty while all are even, and once these weights have ended.
-    pub(super) fn owed(&self, position: u64) -> Vec<u64> {
-        let counts = position < self.until && self.shares.iter().any(|share| share.owed != 0.0);
-        self.shares.iter().filter(|_| counts).map(|share| share.owed.to_bits()).collect()
+    /// The form that marks store. It is empty until the first charge, and once these weights have ended.
+    pub(super) fn balance(&self, position: u64) -> Vec<u64> {
+        let all = [self.slack].into_iter().chain(self.shares.iter().map(|share| share.owed));
+        all.filter(|_| self.slack > 0.0 && position < self.until).map(f64::to_bits).collect()
     }
 }

@@ -73,7 +73,7 @@ pub(super) fn mix<T: Send + 'static>(
     }))
 }
 
-mark_state! { pub(super) struct Progress { picks: u64, owed: Vec<u64> } }
+mark_state! { pub(super) struct Progress { picks: u64, balance: Vec<u64> } }
 
 struct Mix<T> {
     inputs: Vec<Source<T>>,
@@ -217,11 +217,11 @@ impl<T> Mix<T> {
             Source::Ended => None,
         });
         let inputs = held.chain([InputSpan::at(count, self.picks)]).collect();
-        let owed = match &self.picker {
-            Picker::Drawn(_, weightings) => weightings.last().map(|last| last.owed(self.made)),
+        let balance = match &self.picker {
+            Picker::Drawn(_, weightings) => weightings.last().map(|last| last.balance(self.made)),
             Picker::Given(_) => None,
         };
-        let progress = Progress { picks: self.picks, owed: owed.unwrap_or_default() };
+        let progress = Progress { picks: self.picks, balance: balance.unwrap_or_default() };
         Mark::new(self.made, inputs, count + 1, &progress)
     }
 }
