@@ -45,10 +45,11 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `image` | The module `image`: JPEG, PNG, WebP, BMP and GIF, resizing and augmentation |
+//! | `image` | The module `image`: JPEG, PNG, WebP, BMP and GIF, masks, boxes and augmentation |
 //! | `turbojpeg` | Faster JPEG decoding with libjpeg-turbo. Needs cmake and nasm |
 //! | `parquet` | The module `parquet` |
 //! | `arrow-60` | Parquet rows as record batches of Arrow 60 |
+//! | `half-2` | `f16` and `bf16` of half 2: as images, in batches, and from `.npy` and Parquet |
 //! | `azure` | `az://` locations |
 //! | `aws-profile` | Credentials and regions from `~/.aws` |
 //! | `object-store-0-14` | A store of your own, built with object_store 0.14 |

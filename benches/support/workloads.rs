@@ -3,6 +3,8 @@
 use std::{hint::black_box, path::Path};
 
 use ndarray::{Array1, Array2};
+#[cfg(feature = "image")]
+use tensorfeed::image::{Channels, RandomResizedCrop, Transform};
 use tensorfeed::{
     BoxError, Packing, csv,
     example::{FixedLen, Padded, Schema},
@@ -36,7 +38,12 @@ pub(crate) fn workload(name: &str, root: &str) -> Result<Counts, BoxError> {
         #[cfg(feature = "parquet")]
         "parquet-rows" => parquet::rows(files),
         #[cfg(feature = "image")]
-        "images" => images(files),
+        "images" => images(files, |plain| plain),
+        #[cfg(feature = "image")]
+        "images-augmented" => images(files, |plain| {
+            let jitter = tensorfeed::image::ColorJitter::from(0.4).hue(-0.1..=0.1);
+            plain.color_jitter(jitter).random_erasing(1.0)
+        }),
         _ => {
             return Err(format!(
                 "there is no workload `{name}`; `images` and `parquet` need --all-features"
@@ -115,12 +122,11 @@ fn corpus_with_segments(files: Dataset<File>) -> Counts {
 }
 
 #[cfg(feature = "image")]
-fn images(files: Dataset<File>) -> Counts {
-    use tensorfeed::image::{Channels, RandomResizedCrop, Transform};
-
+fn images(files: Dataset<File>, augment: fn(Transform) -> Transform) -> Counts {
     let schema = Schema::new((FixedLen::<tensorfeed::bytes::Bytes>::new("image"), label()));
     let crop = RandomResizedCrop::new(224, 224);
-    let transform = Transform::new(Channels::Rgb).random_resized_crop(crop).random_flip().to_f32();
+    let transform =
+        augment(Transform::new(Channels::Rgb).random_resized_crop(crop).random_flip()).to_f32();
     let batches = records(files, 1_000).batch(64).with_rng(1);
     labels(batches.try_par_map(Auto, move |(records, mut rng)| {
         let (jpegs, labels) = schema.parse_batch(&records)?;

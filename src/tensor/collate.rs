@@ -18,6 +18,8 @@ use crate::Result;
 /// | [`Ragged`], [`Sparse`] | the same, with one more axis |
 /// | a tuple, `HashMap` or `BTreeMap` | the same, field by field |
 /// | your struct | your batch struct, through [`collate!`](crate::collate) |
+///
+/// With the feature `half-2`, `f16` and `bf16` are numbers too.
 #[diagnostic::on_unimplemented(
     message = "`batch` cannot join elements of type `{Self}`",
     label = "not a number, array, string, `Bytes` or `Vec`, nor a tuple or map of only these",
@@ -132,6 +134,8 @@ macro_rules! numbers {
     ($($number:ty)*) => {$(impl Number for $number {})*};
 }
 numbers!(bool u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64);
+#[cfg(feature = "half-2")]
+numbers!(half::f16 half::bf16);
 
 always! {
     #[diagnostic::do_not_recommend]

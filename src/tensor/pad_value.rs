@@ -11,8 +11,8 @@ use bytes::Bytes;
 /// A number, `bool`, string or `Bytes` to pad with. It is made by `From`, and so is rarely named.
 ///
 /// A number is converted to the type of the array that it pads, so `0` suits `u8` and `f32` alike.
-/// One that does not fit that type is an error. A value of any other type, such as a
-/// half-precision float, goes in [`PadValue::custom`].
+/// One that does not fit that type is an error. `f16` and `bf16` count as numbers with the feature
+/// `half-2`. A value of any other type goes in [`PadValue::custom`].
 #[derive(Clone, Debug)]
 pub struct PadValue(Value);
 
@@ -99,7 +99,14 @@ impl Value {
             }
             &Self::Float(value) => {
                 offer(slot, || Some(value));
-                offer(slot, || Some(value as f32).filter(|v| v.is_finite() == value.is_finite()));
+                macro_rules! rounded {
+                    ($($near:expr),*) => {$(
+                        offer(slot, || Some($near).filter(|v| v.is_finite() == value.is_finite()));
+                    )*};
+                }
+                rounded!(value as f32);
+                #[cfg(feature = "half-2")]
+                rounded!(half::f16::from_f32(value as f32), half::bf16::from_f32(value as f32));
             }
             &Self::Bool(value) => offer(slot, || Some(value)),
             Self::Text(text) => {
@@ -138,6 +145,9 @@ conversions! {
     Text: &'static str, String;
     Bytes: Bytes;
 }
+
+#[cfg(feature = "half-2")]
+conversions! { Float: half::f16, half::bf16; }
 
 impl From<usize> for PadValue {
     fn from(value: usize) -> Self {

@@ -58,14 +58,9 @@ impl RandomResizedCrop {
 
     pub(super) fn draw(&self, height: usize, width: usize, rng: &mut ElementRng) -> Region {
         let Self { area, ratio, .. } = self;
-        for _ in 0..10 {
-            let share = area.start + (area.end - area.start) * rng.fraction();
-            let pixels = height as f64 * width as f64 * share;
-            let ratio = ratio.start * power(ratio.end / ratio.start, rng.next_u64());
-            let [h, w] = [pixels / ratio, pixels * ratio].map(|side| side.sqrt().round() as usize);
-            if (1..=height).contains(&h) && (1..=width).contains(&w) {
-                return Region { rows: anywhere(h, height, rng), columns: anywhere(w, width, rng) };
-            }
+        let size = (height, width);
+        if let Some(region) = draw_rectangle(area, ratio, size, size, rng) {
+            return region;
         }
         let h = ((width as f64 / ratio.start).round() as usize).clamp(1, height);
         let w = ((height as f64 * ratio.end).round() as usize).clamp(1, width);
@@ -73,8 +68,27 @@ impl RandomResizedCrop {
     }
 }
 
+/// Tries ten times for a rectangle of at most `largest`, with a uniform share of the image's area and a
+/// log-uniform ratio of width to height.
+pub(super) fn draw_rectangle(
+    area: &Range<f64>,
+    ratio: &Range<f64>,
+    (height, width): (usize, usize),
+    largest: (usize, usize),
+    rng: &mut ElementRng,
+) -> Option<Region> {
+    (0..10).find_map(|_| {
+        let share = area.start + (area.end - area.start) * rng.fraction();
+        let pixels = height as f64 * width as f64 * share;
+        let ratio = ratio.start * power(ratio.end / ratio.start, rng.next_u64());
+        let [h, w] = [pixels / ratio, pixels * ratio].map(|side| side.sqrt().round() as usize);
+        ((1..=largest.0).contains(&h) && (1..=largest.1).contains(&w))
+            .then(|| Region { rows: anywhere(h, height, rng), columns: anywhere(w, width, rng) })
+    })
+}
+
 /// `base` to the power of `bits / 2^64`. Square roots are the same everywhere, and `powf` is not.
-fn power(base: f64, bits: u64) -> f64 {
+pub(super) fn power(base: f64, bits: u64) -> f64 {
     let (mut root, mut product) = (base, 1.0);
     for bit in (40..64).rev() {
         root = root.sqrt();

@@ -13,6 +13,32 @@ use super::{
 };
 use crate::{Error, Result};
 
+/// What holds for every file that a transform opens, be it an image or a mask.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Opening {
+    pub(super) obeys_exif: bool,
+    pub(super) max_pixels: u64,
+}
+
+impl Opening {
+    pub(super) const DEFAULT: Self = Self { obeys_exif: false, max_pixels: 1 << 28 };
+
+    pub(super) fn orientation(self, exif: Option<&[u8]>) -> Orientation {
+        exif.filter(|_| self.obeys_exif).map(Orientation::from_exif).unwrap_or_default()
+    }
+
+    pub(super) fn check_size(self, what: &str, (height, width): (usize, usize)) -> Result<()> {
+        if (height as u64).saturating_mul(width as u64) <= self.max_pixels {
+            return Ok(());
+        }
+        Err(Error::bad_element(format!(
+            "{what} {height} x {width} pixels, and the limit is {}: raise `Transform::max_pixels` \
+             if that is meant",
+            self.max_pixels
+        )))
+    }
+}
+
 pub(super) enum Encoded<'a> {
     Jpeg(Jpeg<'a>),
     Png(Box<Png<'a>>),
@@ -48,13 +74,12 @@ impl<'a> Encoded<'a> {
         }
     }
 
-    pub(super) fn orientation(&self) -> Orientation {
-        let exif = match self {
+    pub(super) fn exif(&self) -> Option<&[u8]> {
+        match self {
             Self::Jpeg(jpeg) => jpeg.exif,
             Self::Png(png) => png.exif(),
             Self::Other(other) => other.exif,
-        };
-        exif.map(Orientation::from_exif).unwrap_or_default()
+        }
     }
 
     /// The largest divisor up to `most` by which the decoder itself can shrink this image.

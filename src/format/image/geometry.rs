@@ -1,185 +1,192 @@
-//! Folds crops, resizes and flips into one mapping from the output's pixels to the source's.
+//! Takes masks and boxes through the crops, resizes and flips of their image.
 
-use std::ops::Range;
+use std::any::type_name;
+
+use ndarray::{Array, Array2, ArrayRef, ArrayRef2, Dimension, Ix2};
 
 use super::{
-    crop::{RandomResizedCrop, anywhere, central},
-    pixels::Region,
+    encoded::Opening,
+    mapping::{Mapping, Step},
+    mask::Mask,
 };
-use crate::{ElementRng, Error, Result};
+use crate::{
+    ElementRng, Error, Result,
+    tensor::buffer::{reserve, shaped},
+};
 
+/// A box that ends where a crop begins can keep a sliver through rounding. This is wider, in pixels.
+const LEAST_BOX_SIDE: f32 = 1e-3;
+
+/// The crops, resizes and flips that one image was given, for any number of its masks and boxes.
+///
+/// [`Transform::decode_with_geometry`](super::Transform::decode_with_geometry) makes one. Colour jitter,
+/// erasing and normalising are no part of it. Under
+/// [`exif_orientation`](super::Transform::exif_orientation), masks and boxes describe the upright image,
+/// and a mask is turned only if its own file says so.
+///
+/// ```
+/// use tensorfeed::{ElementRng, image::{Channels, RandomResizedCrop, Transform}};
+///
+/// # let mask_png = std::fs::read("tests/fixtures/ordinary/palette_mask.png")?;
+/// # let photo = &mask_png;
+/// let augment = Transform::new(Channels::Rgb).random_resized_crop(RandomResizedCrop::new(32, 48)).random_flip();
+/// let (image, geometry) = augment.decode_with_geometry(&photo, Some(&mut ElementRng::from_seed(7)))?;
+/// let classes = geometry.decode_mask::<i64>(&mask_png)?;
+/// assert_eq!((image.dim(), classes.dim()), ((32, 48, 3), (32, 48)));
+/// assert!(classes.iter().all(|class| [0, 1, 2, 15, 20, 255].contains(class)));
+/// # Ok::<(), tensorfeed::BoxError>(())
+/// ```
 #[derive(Clone, Debug)]
-pub(super) enum Step {
-    Resize((usize, usize)),
-    ResizeShorter(usize),
-    CenterCrop((usize, usize)),
-    RandomCrop((usize, usize)),
-    RandomResizedCrop(RandomResizedCrop),
-    Flip,
-    RandomFlip,
-}
-
-#[derive(Clone)]
-pub(super) struct Geometry {
-    pub(super) rows: Axis,
-    pub(super) columns: Axis,
-}
-
-/// Output pixel `i` covers the source from `start + i * step` to `start + (i + 1) * step`.
-#[derive(Clone)]
-pub(super) struct Axis {
-    pub(super) start: f64,
-    pub(super) step: f64,
-    pub(super) len: usize,
-    /// Whether the output then runs backwards.
-    pub(super) flipped: bool,
-    /// The source pixels that may be blended in: those that the last resize could see.
-    visible: Range<usize>,
+pub struct Geometry {
+    pub(super) mapping: Mapping,
+    /// The size of the image before the first step.
+    source: (usize, usize),
+    opening: Opening,
 }
 
 impl Geometry {
-    pub(super) fn new(
-        (height, width): (usize, usize),
+    pub(super) fn draw(
+        source: (usize, usize),
         steps: &[Step],
-        mut rng: Option<&mut ElementRng>,
+        opening: Opening,
+        rng: Option<&mut ElementRng>,
     ) -> Result<Self> {
-        let mut geometry = Self { rows: Axis::new(height), columns: Axis::new(width) };
-        for step in steps {
-            geometry.add(step, rng.as_deref_mut())?;
-        }
-        Ok(geometry)
+        opening.check_size("this image has", source)?;
+        let mapping = Mapping::new(source, steps, rng)?;
+        opening.check_size("resized, this image would have", mapping.size())?;
+        Ok(Self { mapping, source, opening })
     }
 
-    fn add(&mut self, step: &Step, rng: Option<&mut ElementRng>) -> Result<()> {
-        let (height, width) = self.size();
-        match (step, rng) {
-            (&Step::Resize(size), _) => self.resize(size),
-            (&Step::ResizeShorter(side), _) => {
-                let scaled = |len: usize| len.saturating_mul(side) / height.min(width);
-                self.resize((scaled(height), scaled(width)));
+    /// Reads a mask as [`image::decode_mask`](super::decode_mask) does, and then does what
+    /// [`apply_mask`](Self::apply_mask) does. [`Geometry`] has an example.
+    ///
+    /// # Errors
+    ///
+    /// Those of both. A value that is no `M` counts even outside the crop.
+    pub fn decode_mask<M: TryFrom<u16>>(&self, encoded: &[u8]) -> Result<Array2<M>> {
+        self.sample_file(Mask::open(encoded, self.opening)?)
+    }
+
+    /// Crops, resizes and flips an array of `(height, width)`, or of `(height, width, ..)` such as a
+    /// mask for each instance. Each pixel takes the value under its centre, so none is ever blended.
+    ///
+    /// ```
+    /// use tensorfeed::{image::{Channels, Transform}, ndarray::{Array3, array}};
+    ///
+    /// let transform = Transform::new(Channels::Rgb).resize(1, 4).flip();
+    /// let (_image, geometry) = transform.apply_with_geometry(&Array3::zeros((1, 2, 3)), None)?;
+    /// assert_eq!(geometry.apply_mask(&array![[0, 20]])?, array![[20, 20, 0, 0]]);
+    /// # Ok::<(), tensorfeed::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// A bad element, if the mask's size is not the one that the image had. `InvalidInput`, if it has
+    /// fewer than two axes.
+    #[doc(alias = "nearest")]
+    pub fn apply_mask<M: Clone, D: Dimension>(&self, mask: &ArrayRef<M, D>) -> Result<Array<M, D>> {
+        let &[height, width, ref rest @ ..] = mask.shape() else {
+            return Err(Error::invalid(format!(
+                "expected a mask of (height, width, ..), and found the shape {:?}",
+                mask.shape()
+            )));
+        };
+        self.check_mask_size((height, width))?;
+        let (depth, mut shape) = (rest.iter().product::<usize>(), mask.raw_dim());
+        (shape[0], shape[1]) = self.mapping.size();
+        let mut values = reserve(shape.slice())?;
+        let (mask, columns) = (mask.as_standard_layout(), self.mapping.columns.nearest());
+        let stored = mask.as_slice().expect("the layout is standard");
+        for y in self.mapping.rows.nearest() {
+            let row = &stored[y * width * depth..];
+            match depth {
+                1 => values.extend(columns.iter().map(|&x| row[x].clone())),
+                _ => columns
+                    .iter()
+                    .for_each(|x| values.extend_from_slice(&row[x * depth..][..depth])),
             }
-            (Step::RandomCrop(_) | Step::RandomResizedCrop(_) | Step::RandomFlip, None) => {
-                return Err(Error::invalid(
-                    "this transform has a random step: put `with_rng(seed)` before the map, and \
-                     call `decode_with` or `apply_with`",
-                ));
-            }
-            (&(Step::CenterCrop((h, w)) | Step::RandomCrop((h, w))), _)
-                if h > height || w > width =>
-            {
+        }
+        Ok(shaped(shape, values))
+    }
+
+    /// Moves boxes into the result and clips them to it. Returns those that have some area left, and the
+    /// rows that they had in `boxes`, with which to select their labels.
+    ///
+    /// A row is `[left, top, right, bottom]` in pixels, so a whole image is `[0, 0, width, height]`.
+    ///
+    /// ```
+    /// use tensorfeed::{image::{Channels, Transform}, ndarray::{Array3, Axis, array}};
+    ///
+    /// let transform = Transform::new(Channels::Rgb).center_crop(10, 10).flip();
+    /// let (_image, geometry) = transform.apply_with_geometry(&Array3::zeros((10, 30, 3)), None)?;
+    /// let (boxes, kept) = geometry.apply_boxes(&array![[0., 0., 5., 5.], [8., 2., 13., 6.]])?;
+    /// assert_eq!(boxes, array![[7., 2., 10., 6.]]);
+    /// assert_eq!(array!["cat", "dog"].select(Axis(0), &kept), array!["dog"]);
+    /// # Ok::<(), tensorfeed::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// A bad element, if a box is not finite or ends before it starts. `InvalidInput`, if the rows do
+    /// not have four numbers.
+    #[doc(alias("bounding_boxes", "bbox", "SanitizeBoundingBoxes"))]
+    pub fn apply_boxes(&self, boxes: &ArrayRef2<f32>) -> Result<(Array2<f32>, Vec<usize>)> {
+        if boxes.ncols() != 4 && boxes.nrows() > 0 {
+            return Err(Error::invalid(format!(
+                "expected boxes of (count, 4), and found the shape {:?}",
+                boxes.dim()
+            )));
+        }
+        let (mut edges, mut kept) = (Vec::new(), Vec::new());
+        for (index, row) in boxes.outer_iter().enumerate() {
+            let given @ [left, top, right, bottom] = [row[0], row[1], row[2], row[3]];
+            if !given.iter().all(|edge| edge.is_finite()) || right < left || bottom < top {
                 return Err(Error::bad_element(format!(
-                    "a crop of {h} x {w} does not fit in an image of {height} x {width}: put \
-                     `resize_shorter` before it"
+                    "box {index} is {given:?}, which is no [left, top, right, bottom]: if it holds \
+                     a width and a height, add its left and top to them"
                 )));
             }
-            (&Step::CenterCrop((h, w)), _) => {
-                self.crop(Region { rows: central(h, height), columns: central(w, width) });
+            let [left, right] = self.mapping.columns.project([left, right]);
+            let [top, bottom] = self.mapping.rows.project([top, bottom]);
+            if (right - left).min(bottom - top) >= LEAST_BOX_SIDE {
+                edges.extend([left, top, right, bottom]);
+                kept.push(index);
             }
-            (&Step::RandomCrop((h, w)), Some(rng)) => {
-                let rows = anywhere(h, height, rng);
-                self.crop(Region { rows, columns: anywhere(w, width, rng) });
-            }
-            (Step::RandomResizedCrop(crop), Some(rng)) => {
-                self.crop(crop.draw(height, width, rng));
-                self.resize(crop.size);
-            }
-            (Step::Flip, _) => self.columns.flipped ^= true,
-            (Step::RandomFlip, Some(rng)) => self.columns.flipped ^= rng.chance(0.5),
         }
-        Ok(())
+        Ok((shaped(Ix2(kept.len(), 4), edges), kept))
     }
 
-    fn crop(&mut self, region: Region) {
-        self.rows.crop(region.rows);
-        self.columns.crop(region.columns);
-    }
-
-    fn resize(&mut self, (height, width): (usize, usize)) {
-        self.rows.resize(height);
-        self.columns.resize(width);
-    }
-
-    pub(super) fn size(&self) -> (usize, usize) {
-        (self.rows.len, self.columns.len)
-    }
-
-    /// Whether each output pixel is a source pixel as it stands.
-    pub(super) fn is_exact(&self) -> bool {
-        self.rows.is_exact() && self.columns.is_exact()
-    }
-
-    /// How many times smaller the source could be and still have a pixel for each of the output's.
-    pub(super) fn surplus(&self) -> f64 {
-        self.rows.step.min(self.columns.step)
-    }
-
-    /// Switches to a source that is `by` times smaller, after `padding` rows and columns have been
-    /// put before it.
-    pub(super) fn shrink_source(&mut self, by: usize, padding: (usize, usize)) {
-        for (axis, padding) in [(&mut self.rows, padding.0), (&mut self.columns, padding.1)] {
-            axis.start = (axis.start + padding as f64) / by as f64;
-            axis.step /= by as f64;
-            let Range { start, end } = axis.visible;
-            axis.visible = (start + padding) / by..(end + padding).div_ceil(by);
+    pub(super) fn sample_file<M: TryFrom<u16>>(&self, mask: Mask<'_>) -> Result<Array2<M>> {
+        // The image's size is within the limit on pixels, so this bounds the decoding.
+        self.check_mask_size(mask.size())?;
+        let stored = mask.decode()?;
+        let misfit =
+            |found: Option<u16>, &value| found.max(M::try_from(value).is_err().then_some(value));
+        if let Some(value) = stored.fold(None, misfit) {
+            return Err(Error::bad_element(format!(
+                "this mask holds {value}, which does not fit in `{}`: ask for a wider type",
+                type_name::<M>()
+            )));
         }
+        Ok(self
+            .apply_mask(&stored)?
+            .mapv(|value| M::try_from(value).ok().expect("every value fits")))
     }
 
-    /// The source pixels that the output depends on.
-    pub(super) fn region(&self) -> Region {
-        Region { rows: self.rows.needed(), columns: self.columns.needed() }
-    }
-
-    /// What is left to do once the source has been cropped and resized.
-    pub(super) fn only_flip(&self) -> Self {
-        let columns = Axis { flipped: self.columns.flipped, ..Axis::new(self.columns.len) };
-        Self { rows: Axis::new(self.rows.len), columns }
-    }
-}
-
-impl Axis {
-    fn new(len: usize) -> Self {
-        Self { start: 0.0, step: 1.0, len, flipped: false, visible: 0..len }
-    }
-
-    fn crop(&mut self, kept: Range<usize>) {
-        let skipped = if self.flipped { self.len - kept.end } else { kept.start };
-        self.start += skipped as f64 * self.step;
-        self.len = kept.len();
-    }
-
-    fn resize(&mut self, len: usize) {
-        self.visible = self.covered(0.0);
-        self.step = self.step * self.len as f64 / len as f64;
-        self.len = len;
-    }
-
-    fn is_exact(&self) -> bool {
-        self.step == 1.0 && self.start.fract() == 0.0
-    }
-
-    fn needed(&self) -> Range<usize> {
-        self.covered(if self.is_exact() { 0.0 } else { self.step.max(1.0) })
-    }
-
-    /// The visible pixels under the output and `margin` beyond it. There is always one.
-    fn covered(&self, margin: f64) -> Range<usize> {
-        let Range { start: low, end: high } = self.visible;
-        let start = ((self.start - margin) as usize).clamp(low, high - 1);
-        let end = (self.start + self.len as f64 * self.step + margin).ceil() as usize;
-        start..end.clamp(start + 1, high)
-    }
-
-    /// For each output pixel: the source pixel at or before its centre, counted from the start of
-    /// the region, and the weight of the one after. That weight is 0 at the region's end.
-    pub(super) fn taps(&self) -> impl Iterator<Item = (usize, f32)> {
-        let needed = self.needed();
-        let (first, last) = (needed.start as f64, (needed.end - 1) as f64);
-        (0..self.len).map(move |index| {
-            let index = if self.flipped { self.len - 1 - index } else { index };
-            let centre = self.start + (index as f64 + 0.5) * self.step - 0.5;
-            let offset = centre.clamp(first, last) - first;
-            let before = offset as usize;
-            (before, (offset - before as f64) as f32)
-        })
+    fn check_mask_size(&self, (rows, columns): (usize, usize)) -> Result<()> {
+        let (height, width) = self.source;
+        let advice = match ((columns, rows) == self.source, self.opening.obeys_exif) {
+            _ if (rows, columns) == self.source => return Ok(()),
+            (true, true) => {
+                "if masks were drawn on the images as stored, leave out `exif_orientation`"
+            }
+            (true, false) => "if masks were drawn on upright images, add `exif_orientation`",
+            (false, _) => {
+                "check that they belong together, or resize the mask first with `Transform::decode_mask`"
+            }
+        };
+        Err(Error::bad_element(format!(
+            "this mask has {rows} x {columns} pixels, and its image {height} x {width}: {advice}"
+        )))
     }
 }

@@ -1,7 +1,8 @@
-//! JPEG, PNG, WebP, BMP and GIF images as arrays: decoding, cropping, resizing, flipping and normalising.
+//! JPEG, PNG, WebP, BMP and GIF images as arrays: decoding, resizing, augmenting and normalising.
 //!
 //! [`decode`] gives an image's pixels. A [`Transform`] also prepares them for a model, and decodes
-//! no more than it needs. Both keep a core busy, so call them in `try_par_map`.
+//! no more than it needs. Both keep a core busy, so call them in `try_par_map`. A [`Geometry`]
+//! takes masks and boxes along, and [`MixUp`] and [`CutMix`] work on batches.
 //!
 //! ```no_run
 //! use tensorfeed::image::{Channels, RandomResizedCrop, Transform};
@@ -20,30 +21,49 @@
 mod batch;
 mod crop;
 mod encoded;
+mod erasing;
+mod float;
 mod folders;
 mod geometry;
+mod jitter;
 mod jpeg;
+mod mapping;
+mod mask;
+mod mixing;
 mod orientation;
 mod other_formats;
 mod pixels;
 mod png;
 mod resample;
+mod run;
+mod sixteen_bit;
 mod transform;
 #[cfg(feature = "turbojpeg")]
 mod turbo;
+mod writer;
 #[cfg(not(feature = "turbojpeg"))]
 mod zune;
 
-use ndarray::Array3;
+use ndarray::{Array2, Array3};
 
 pub use self::{
-    crop::RandomResizedCrop, folders::ClassFolders, pixels::Channels, transform::Transform,
+    crop::RandomResizedCrop,
+    erasing::RandomErasing,
+    float::Float,
+    folders::ClassFolders,
+    geometry::Geometry,
+    jitter::ColorJitter,
+    mixing::{CutMix, MixUp},
+    pixels::Channels,
+    sixteen_bit::decode_u16,
+    transform::Transform,
 };
 use crate::Result;
 
 /// Decodes a JPEG, PNG, WebP, BMP or GIF to an array of `(height, width, channels)`.
 ///
-/// This is `Transform::new(channels).decode(encoded)`; see [`Transform::decode`] for the errors.
+/// This is `Transform::new(channels).decode(encoded)`; see [`Transform::decode`] for the errors. It
+/// gives colours, so read classes with [`decode_mask`].
 ///
 /// ```
 /// use tensorfeed::image::{self, Channels};
@@ -69,6 +89,28 @@ pub fn decode(encoded: &[u8], channels: Channels) -> Result<Array3<u8>> {
     Transform::new(channels).decode(encoded)
 }
 
+/// The numbers that a grey or palette PNG stores, such as classes or depths, as `(height, width)`.
+///
+/// A palette is not looked up, and samples of 1 to 16 bits are not scaled. `M` is any number type,
+/// such as `u8`, `u16`, `i64` or `f32`. [`Geometry::decode_mask`] also makes a mask follow its image.
+///
+/// ```
+/// use tensorfeed::{image, ndarray::array};
+///
+/// # let depth_png = std::fs::read("tests/fixtures/ordinary/depth.png")?;
+/// assert_eq!(image::decode_mask::<u16>(&depth_png)?, array![[0, 7, 200], [255, 1234, 4095]]);
+/// # Ok::<(), tensorfeed::BoxError>(())
+/// ```
+///
+/// # Errors
+///
+/// A bad element, if the file is of another format, has colour or alpha channels, is damaged or too
+/// large, or holds a value that is no `M`.
+#[doc(alias("palette", "label_map", "depth"))]
+pub fn decode_mask<M: TryFrom<u16>>(encoded: &[u8]) -> Result<Array2<M>> {
+    Transform::new(Channels::Gray).decode_mask(encoded)
+}
+
 /// The `(height, width)` of an image as it is stored, without decoding its pixels.
 ///
 /// # Errors
@@ -87,6 +129,8 @@ pub fn fuzz(data: &[u8]) {
     let whole = Transform::new(Channels::Rgb).max_pixels(1 << 18);
     if let Ok(pixels) = whole.decode(data) {
         assert_eq!(size(data).ok(), Some((pixels.dim().0, pixels.dim().1)));
+        _ = decode_u16(data, Channels::Gray);
     }
-    _ = whole.exif_orientation().resize_shorter(9).center_crop(5, 5).decode(data);
+    let part = whole.exif_orientation().resize_shorter(9).center_crop(5, 5);
+    _ = (part.decode(data), part.decode_mask::<u8>(data));
 }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use ndarray::{Array2, s};
+
 use super::pixels::{Pixels, Region, room};
 
 /// How to get from the upright image to the stored one: mirror its axes, and then swap them.
@@ -72,6 +74,14 @@ impl Orientation {
             _ => self.copy::<4>(stored, region, size, out),
         }
         Pixels::of(region, out, stored.depth)
+    }
+
+    /// The upright form of a whole array.
+    pub(super) fn turn_array<T>(self, stored: Array2<T>) -> Array2<T> {
+        let [down, across] =
+            [self.reverses_rows, self.reverses_columns].map(|back| if back { -1 } else { 1 });
+        let turned = if self.transposes { stored.reversed_axes() } else { stored };
+        turned.slice_move(s![..;down, ..;across])
     }
 
     fn copy<const DEPTH: usize>(

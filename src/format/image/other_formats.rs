@@ -17,7 +17,7 @@ use crate::{Error, Result};
 const MOST_OVERHANG_BYTES: u64 = 16 << 20;
 
 pub(super) struct OtherFormat<'a> {
-    name: &'static str,
+    pub(super) name: &'static str,
     decoder: Box<dyn ImageDecoder + 'a>,
     pub(super) exif: Option<&'a [u8]>,
 }

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 /// The channels of a decoded image, whatever its file holds.
 ///
-/// Palettes are looked up, CMYK becomes RGB, and 16-bit samples keep their high byte. An alpha
-/// channel that is not asked for is dropped, not blended.
+/// Palettes are looked up, CMYK becomes RGB, and 16-bit samples keep their high byte except in
+/// [`decode_u16`](super::decode_u16). An alpha channel that is not asked for is dropped, not blended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Channels {
@@ -92,7 +92,7 @@ fn convert_row<const N: usize>(
 ) {
     let row = row.as_chunks().0.iter().map(|&pixel| to_rgba(pixel));
     match channels {
-        Channels::Gray => row.zip(out).for_each(|(rgba, out)| *out = luma(rgba)),
+        Channels::Gray => row.zip(out).for_each(|(rgba, out)| *out = luma(rgba) as u8),
         Channels::Rgb => {
             row.zip(out.as_chunks_mut().0).for_each(|([r, g, b, _], out)| *out = [r, g, b]);
         }
@@ -100,10 +100,10 @@ fn convert_row<const N: usize>(
     }
 }
 
-/// The weights add up to 65,536, so grey stays as it is.
-fn luma(rgba: [u8; 4]) -> u8 {
-    let [r, g, b, _] = rgba.map(u32::from);
-    ((19_595 * r + 38_470 * g + 7_471 * b + 32_768) >> 16) as u8
+/// For samples of up to 16 bits. The weights add up to 65,536, so grey stays as it is.
+pub(super) fn luma(rgba: [impl Into<u32>; 4]) -> u32 {
+    let [r, g, b, _] = rgba.map(Into::into);
+    (19_595 * r + 38_470 * g + 7_471 * b + 32_768) >> 16
 }
 
 /// `len` bytes of a reused buffer, which hold whatever was there before.

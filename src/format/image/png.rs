@@ -17,8 +17,13 @@ pub(super) struct Png<'a>(Reader<Cursor<&'a [u8]>>);
 
 impl<'a> Png<'a> {
     pub(super) fn open(data: &'a [u8]) -> Result<Self> {
+        Self::open_with(data, Transformations::normalize_to_color8())
+    }
+
+    /// Unless `conversion` leaves 8 bits in a sample, the decoded pixels' data must be unpacked.
+    pub(super) fn open_with(data: &'a [u8], conversion: Transformations) -> Result<Self> {
         let mut decoder = Decoder::new(Cursor::new(data));
-        decoder.set_transformations(Transformations::normalize_to_color8());
+        decoder.set_transformations(conversion);
         decoder.set_ignore_text_chunk(true);
         decoder.set_ignore_iccp_chunk(true);
         let png = Self(decoder.read_info().map_err(explain)?);
@@ -32,6 +37,11 @@ impl<'a> Png<'a> {
 
     pub(super) fn size(&self) -> (usize, usize) {
         (self.0.info().height as usize, self.0.info().width as usize)
+    }
+
+    /// What a stored pixel holds, and the bits in each of its samples.
+    pub(super) fn stored_as(&self) -> (ColorType, usize) {
+        (self.0.info().color_type, self.0.info().bit_depth as usize)
     }
 
     pub(super) fn exif(&self) -> Option<&[u8]> {

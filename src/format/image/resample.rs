@@ -7,7 +7,7 @@ use fast_image_resize::{
 };
 
 use super::{
-    geometry::{Axis, Geometry},
+    mapping::{Axis, Mapping},
     pixels::{Pixels, room},
 };
 use crate::{BoxError, Error, Result};
@@ -20,30 +20,39 @@ pub(super) struct Output {
     pub(super) channels_first: bool,
 }
 
-pub(super) fn to_u8(source: Pixels<'_>, geometry: &Geometry, output: &Output, out: &mut Vec<u8>) {
-    if geometry.is_exact() && !geometry.columns.flipped && !output.channels_first {
-        let region = geometry.region();
-        return region.rows.for_each(|y| out.extend_from_slice(source.row(y, &region.columns)));
-    }
-    // Adding 2^23 leaves the rounded value in the low bits. Unlike a cast, this vectorises.
-    render(source, geometry, output, out, |sample| (sample + 8_388_608.0).to_bits() as u8);
+impl Output {
+    /// Samples from 0 to 255, pixel by pixel.
+    pub(super) const PLAIN: Self = Self { scale: [1.0; 4], bias: [0.0; 4], channels_first: false };
 }
 
-pub(super) fn to_f32(source: Pixels<'_>, geometry: &Geometry, output: &Output, out: &mut Vec<f32>) {
-    render(source, geometry, output, out, |sample| sample);
+pub(super) fn to_u8(source: Pixels<'_>, mapping: &Mapping, output: &Output, out: &mut Vec<u8>) {
+    if mapping.is_exact() && !mapping.columns.flipped && !output.channels_first {
+        let region = mapping.region();
+        return region.rows.for_each(|y| out.extend_from_slice(source.row(y, &region.columns)));
+    }
+    render(source, mapping, output, out, round_to_u8);
+}
+
+/// Adding 2^23 leaves the rounded value in the low bits. Unlike a cast, this vectorises.
+pub(super) fn round_to_u8(sample: f32) -> u8 {
+    (sample + 8_388_608.0).to_bits() as u8
+}
+
+pub(super) fn to_f32(source: Pixels<'_>, mapping: &Mapping, output: &Output, out: &mut Vec<f32>) {
+    render(source, mapping, output, out, |sample| sample);
 }
 
 fn render<T: Copy + Default>(
     source: Pixels<'_>,
-    geometry: &Geometry,
+    mapping: &Mapping,
     output: &Output,
     out: &mut Vec<T>,
     cast: impl Fn(f32) -> T,
 ) {
     match source.depth {
-        1 => bilinear::<T, 1>(source, geometry, output, out, cast),
-        3 => bilinear::<T, 3>(source, geometry, output, out, cast),
-        _ => bilinear::<T, 4>(source, geometry, output, out, cast),
+        1 => bilinear::<T, 1>(source, mapping, output, out, cast),
+        3 => bilinear::<T, 3>(source, mapping, output, out, cast),
+        _ => bilinear::<T, 4>(source, mapping, output, out, cast),
     }
 }
 
@@ -51,13 +60,13 @@ fn render<T: Copy + Default>(
 /// IEEE one, so all processors give the same bits.
 fn bilinear<T: Copy + Default, const DEPTH: usize>(
     source: Pixels<'_>,
-    geometry: &Geometry,
+    mapping: &Mapping,
     output: &Output,
     out: &mut Vec<T>,
     cast: impl Fn(f32) -> T,
 ) {
-    let (region, (height, width)) = (geometry.region(), geometry.size());
-    let taps: Vec<_> = geometry.columns.taps().map(|(x, weight)| (x * DEPTH, weight)).collect();
+    let (region, (height, width)) = (mapping.region(), mapping.size());
+    let taps: Vec<_> = mapping.columns.taps().map(|(x, weight)| (x * DEPTH, weight)).collect();
     let mut blended = vec![0.0; region.columns.len() * DEPTH + 2 * LANES];
     let mut line = vec![0.0; width * DEPTH + LANES];
     let start = out.len();
@@ -65,7 +74,7 @@ fn bilinear<T: Copy + Default, const DEPTH: usize>(
         out.resize(start + height * width * DEPTH, T::default());
     }
 
-    for (index, (y, weight)) in geometry.rows.taps().enumerate() {
+    for (index, (y, weight)) in mapping.rows.taps().enumerate() {
         let y = region.rows.start + y;
         let [above, below] = [y, (y + 1).min(region.rows.end - 1)];
         let [above, below] = [above, below].map(|y| source.row(y, &region.columns));
@@ -126,16 +135,16 @@ fn blend_columns<const DEPTH: usize>(
 /// Crops and resizes with a filter as wide as the step, as Pillow does. It does not flip.
 pub(super) fn antialiased<'b>(
     source: Pixels<'_>,
-    geometry: &Geometry,
+    mapping: &Mapping,
     resizer: &mut Resizer,
     buffer: &'b mut Vec<u8>,
 ) -> Result<Pixels<'b>> {
-    let (height, width) = geometry.size();
+    let (height, width) = mapping.size();
     let out = room(buffer, height * width * source.depth);
     let resized = match source.depth {
-        1 => convolve::<U8>(source, geometry, resizer, out),
-        3 => convolve::<U8x3>(source, geometry, resizer, out),
-        _ => convolve::<U8x4>(source, geometry, resizer, out),
+        1 => convolve::<U8>(source, mapping, resizer, out),
+        3 => convolve::<U8x3>(source, mapping, resizer, out),
+        _ => convolve::<U8x4>(source, mapping, resizer, out),
     };
     resized.map_err(|cause| Error::bad_element("cannot resize this image").with_source(cause))?;
     Ok(Pixels::whole(out, source.depth, width))
@@ -143,11 +152,11 @@ pub(super) fn antialiased<'b>(
 
 fn convolve<P: PixelTrait>(
     source: Pixels<'_>,
-    geometry: &Geometry,
+    mapping: &Mapping,
     resizer: &mut Resizer,
     out: &mut [u8],
 ) -> Result<(), BoxError> {
-    let (region, (height, width)) = (geometry.region(), geometry.size());
+    let (region, (height, width)) = (mapping.region(), mapping.size());
     let rows = source.data.len() / (source.width * source.depth);
     let held =
         TypedImageRef::<P>::from_buffer(source.width.try_into()?, rows.try_into()?, source.data)?;
@@ -163,8 +172,8 @@ fn convolve<P: PixelTrait>(
         let start = (axis.start - within.start as f64).max(0.0);
         (start, (axis.step * axis.len as f64).min(within.len() as f64 - start))
     };
-    let (left, across) = window(&geometry.columns, &region.columns);
-    let (top, down) = window(&geometry.rows, &region.rows);
+    let (left, across) = window(&mapping.columns, &region.columns);
+    let (top, down) = window(&mapping.rows, &region.rows);
     let options = ResizeOptions::new()
         .resize_alg(ResizeAlg::Convolution(FilterType::Bilinear))
         .use_alpha(false)

@@ -1,30 +1,19 @@
 //! The public recipe for preparing an image.
 
-use std::cell::Cell;
-
-use fast_image_resize::Resizer;
-use ndarray::{Array3, ArrayRef3};
+use ndarray::{Array2, Array3, ArrayRef3};
 
 use super::{
-    Channels, RandomResizedCrop,
-    crop::checked_size,
-    encoded::Encoded,
-    geometry::{Geometry, Step},
-    orientation::Orientation,
-    pixels::Pixels,
-    resample::{self, Output},
+    Channels, ColorJitter, Float, Geometry, RandomErasing, RandomResizedCrop, crop::checked_size,
+    encoded::Opening, mapping::Step, mask::Mask, resample::Output, run::Shape, writer::Writer,
 };
-use crate::{ElementRng, Error, Result};
+use crate::{ElementRng, Result};
 
-const MAX_PIXELS: u64 = 1 << 28;
-/// A thread frees buffers that one large image has grown beyond this.
-const MOST_KEPT_BYTES: usize = 16 << 20;
-
-/// Turns an image into a model's input: an array of `T`, which is `u8` or `f32`.
+/// Turns an image into a model's input: an array of `T`, which is `u8` or a [`Float`].
 ///
 /// Crops, resizes and flips apply in the order in which they are added, but run as one step: only
 /// the part of a JPEG that they keep is decoded, and the pixels are resampled once. Where both
 /// sides shrink by 2, 4 or 8 times or more, a JPEG is decoded at that fraction of its size.
+/// Colour jitter, normalising and erasing follow in that order, wherever they are written.
 ///
 /// One value serves any number of threads. Each keeps up to 16 MiB of buffers between calls.
 ///
@@ -40,27 +29,35 @@ const MOST_KEPT_BYTES: usize = 16 << 20;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Transform<T = u8> {
-    channels: Channels,
-    steps: Vec<Step>,
-    antialias: bool,
-    obeys_exif: bool,
-    max_pixels: u64,
-    output: Output,
-    render: fn(Pixels<'_>, &Geometry, &Output, &mut Vec<T>),
+    pub(super) settings: Settings,
+    pub(super) writer: Writer<T>,
+}
+
+/// All that does not depend on the type of the samples.
+#[derive(Clone, Debug)]
+pub(super) struct Settings {
+    pub(super) channels: Channels,
+    pub(super) opening: Opening,
+    pub(super) steps: Vec<Step>,
+    pub(super) antialias: bool,
+    pub(super) jitters: Vec<ColorJitter>,
+    pub(super) erasings: Vec<RandomErasing>,
+    pub(super) output: Output,
 }
 
 impl Transform {
     /// A transform that only decodes, to `(height, width, channels)` samples from 0 to 255.
     pub fn new(channels: Channels) -> Self {
-        Self {
+        let settings = Settings {
             channels,
+            opening: Opening::DEFAULT,
             steps: Vec::new(),
             antialias: false,
-            obeys_exif: false,
-            max_pixels: MAX_PIXELS,
-            output: Output { scale: [1.0; 4], bias: [0.0; 4], channels_first: false },
-            render: resample::to_u8,
-        }
+            jitters: Vec::new(),
+            erasings: Vec::new(),
+            output: Output::PLAIN,
+        };
+        Self { settings, writer: Writer::U8 }
     }
 
     /// Gives `f32` samples from 0 to 1.
@@ -75,9 +72,8 @@ impl Transform {
     ///
     /// Unless there is one finite value for each channel, or one for all, and `std` is above 0.
     #[track_caller]
-    pub fn normalize<const N: usize>(self, mean: [f32; N], std: [f32; N]) -> Transform<f32> {
-        let Self { channels, steps, antialias, obeys_exif, max_pixels, mut output, .. } = self;
-        let count = channels.count();
+    pub fn normalize<const N: usize>(mut self, mean: [f32; N], std: [f32; N]) -> Transform<f32> {
+        let (count, output) = (self.settings.channels.count(), &mut self.settings.output);
         assert!(N == 1 || N == count, "{N} means were given for {count} channels");
         assert!(
             mean.iter().chain(&std).all(|x| x.is_finite()) && std.iter().all(|&x| x > 0.0),
@@ -85,8 +81,26 @@ impl Transform {
         );
         output.scale = std::array::from_fn(|channel| 1.0 / (255.0 * std[channel % N]));
         output.bias = std::array::from_fn(|channel| -mean[channel % N] / std[channel % N]);
-        let render = resample::to_f32;
-        Transform { channels, steps, antialias, obeys_exif, max_pixels, output, render }
+        Transform { settings: self.settings, writer: Writer::F32 }
+    }
+}
+
+impl Transform<f32> {
+    /// Rounds each sample to the nearest `f16` or `bf16`, which need the feature `half-2`.
+    ///
+    /// ```
+    /// # #[cfg(feature = "half-2")] {
+    /// use half::bf16;
+    /// use tensorfeed::{image::{Channels, Transform}, ndarray::array};
+    ///
+    /// let transform = Transform::new(Channels::Gray).normalize([0.5], [0.5]).cast::<bf16>();
+    /// assert_eq!(transform.apply(&array![[[0], [255]]])?, array![[[bf16::NEG_ONE], [bf16::ONE]]]);
+    /// # }
+    /// # Ok::<(), tensorfeed::Error>(())
+    /// ```
+    #[doc(alias("to_f16", "to_bf16", "half", "ToDtype"))]
+    pub fn cast<F: Float>(self) -> Transform<F> {
+        Transform { settings: self.settings, writer: Writer::rounding() }
     }
 }
 
@@ -150,10 +164,50 @@ impl<T> Transform<T> {
         self.then(Step::RandomFlip)
     }
 
+    /// Changes colours at random. A number is how far brightness, contrast and saturation may each
+    /// stray from 1, and [`ColorJitter`] has the other choices.
+    ///
+    /// ```
+    /// use tensorfeed::{ElementRng, image::{Channels, Transform}, ndarray::array};
+    ///
+    /// let jitter = Transform::new(Channels::Rgb).color_jitter(0.4);
+    /// let gray = jitter.apply_with(&array![[[100, 100, 100]]], &mut ElementRng::from_seed(7))?;
+    /// assert!(gray.iter().all(|sample| (60..=140).contains(sample)));
+    /// # Ok::<(), tensorfeed::Error>(())
+    /// ```
+    #[doc(alias(
+        "colour_jitter",
+        "random_brightness",
+        "random_contrast",
+        "random_saturation",
+        "random_hue"
+    ))]
+    pub fn color_jitter(mut self, jitter: impl Into<ColorJitter>) -> Self {
+        self.settings.jitters.push(jitter.into());
+        self
+    }
+
+    /// Sets a random rectangle of the result to 0, which after [`normalize`](Transform::normalize) is
+    /// the mean colour. A number is the probability, and [`RandomErasing`] has the other choices.
+    ///
+    /// ```
+    /// use tensorfeed::{ElementRng, image::{Channels, Transform}, ndarray::Array3};
+    ///
+    /// let (erase, white) = (Transform::new(Channels::Gray).random_erasing(1.0), Array3::from_elem((9, 9, 1), 255));
+    /// assert!(erase.apply_with(&white, &mut ElementRng::from_seed(7))?.iter().any(|&sample| sample == 0));
+    /// # Ok::<(), tensorfeed::Error>(())
+    /// ```
+    #[doc(alias = "cutout")]
+    pub fn random_erasing(mut self, erasing: impl Into<RandomErasing>) -> Self {
+        self.settings.erasings.push(erasing.into());
+        self
+    }
+
     /// Shrinks by averaging all the pixels that an output pixel covers, as Pillow and torchvision
     /// do. It is slower, and rounds to whole samples before normalising.
-    pub fn antialias(self) -> Self {
-        Self { antialias: true, ..self }
+    pub fn antialias(mut self) -> Self {
+        self.settings.antialias = true;
+        self
     }
 
     /// Turns and mirrors a JPEG, PNG or WebP as its EXIF orientation says, before any other step.
@@ -169,14 +223,15 @@ impl<T> Transform<T> {
     /// # Ok::<(), tensorfeed::BoxError>(())
     /// ```
     #[doc(alias("exif_transpose", "auto_orient", "apply_exif_orientation"))]
-    pub fn exif_orientation(self) -> Self {
-        Self { obeys_exif: true, ..self }
+    pub fn exif_orientation(mut self) -> Self {
+        self.settings.opening.obeys_exif = true;
+        self
     }
 
     /// Gives arrays of `(channels, height, width)`.
     #[doc(alias("chw", "nchw"))]
     pub fn channels_first(mut self) -> Self {
-        self.output.channels_first = true;
+        self.settings.output.channels_first = true;
         self
     }
 
@@ -186,9 +241,10 @@ impl<T> Transform<T> {
     ///
     /// If `limit` is zero.
     #[track_caller]
-    pub fn max_pixels(self, limit: usize) -> Self {
+    pub fn max_pixels(mut self, limit: usize) -> Self {
         assert!(limit > 0, "the limit on pixels must be at least 1");
-        Self { max_pixels: limit as u64, ..self }
+        self.settings.opening.max_pixels = limit as u64;
+        self
     }
 
     /// Decodes a JPEG, PNG, WebP, BMP or GIF, and transforms it.
@@ -199,12 +255,12 @@ impl<T> Transform<T> {
     /// [`max_pixels`](Self::max_pixels) or smaller than a crop. `InvalidInput`, if a step is
     /// random: use [`decode_with`](Self::decode_with).
     pub fn decode(&self, encoded: &[u8]) -> Result<Array3<T>> {
-        as_array(|out| self.run_encoded(encoded, None, out))
+        Ok(self.decode_with_geometry(encoded, None)?.0)
     }
 
     /// As [`decode`](Self::decode), with random steps drawing from `rng`.
     pub fn decode_with(&self, encoded: &[u8], rng: &mut ElementRng) -> Result<Array3<T>> {
-        as_array(|out| self.run_encoded(encoded, Some(rng), out))
+        Ok(self.decode_with_geometry(encoded, Some(rng))?.0)
     }
 
     /// Transforms pixels of `(height, width, channels)`: grey, grey and alpha, RGB or RGBA.
@@ -215,125 +271,70 @@ impl<T> Transform<T> {
     /// [`max_pixels`](Self::max_pixels) or is smaller than a crop. `InvalidInput`, if a step is
     /// random: use [`apply_with`](Self::apply_with).
     pub fn apply(&self, pixels: &ArrayRef3<u8>) -> Result<Array3<T>> {
-        self.run_decoded(pixels, None)
+        Ok(self.apply_with_geometry(pixels, None)?.0)
     }
 
     /// As [`apply`](Self::apply), with random steps drawing from `rng`. Clones of one generator
-    /// give images of one size the same crop and flip.
+    /// give images of one size the same crop and flip. That would blend the classes of a mask, so
+    /// for one use [`apply_with_geometry`](Self::apply_with_geometry).
     pub fn apply_with(&self, pixels: &ArrayRef3<u8>, rng: &mut ElementRng) -> Result<Array3<T>> {
-        self.run_decoded(pixels, Some(rng))
+        Ok(self.apply_with_geometry(pixels, Some(rng))?.0)
     }
 
-    fn then(mut self, step: Step) -> Self {
-        self.steps.push(step);
-        self
-    }
-
-    /// Appends the samples to `out`.
-    pub(super) fn run_encoded(
+    /// As [`decode`](Self::decode), or [`decode_with`](Self::decode_with) if there is an `rng`. It also
+    /// gives the crops, resizes and flips that it made, for the image's masks and boxes. [`Geometry`]
+    /// has an example.
+    #[doc(alias("segmentation", "detection"))]
+    pub fn decode_with_geometry(
         &self,
         encoded: &[u8],
         rng: Option<&mut ElementRng>,
-        out: &mut Vec<T>,
-    ) -> Result<Shape> {
-        let image = Encoded::open(encoded)?;
-        let orientation =
-            if self.obeys_exif { image.orientation() } else { Orientation::default() };
-        let (height, width) = orientation.upright_size(image.size());
-        let mut geometry = self.plan((height, width), rng)?;
-        let shrink = image.shrink(geometry.surplus());
-        geometry.shrink_source(shrink, orientation.padding((height, width), shrink));
-        let (region, size) = (geometry.region(), (height.div_ceil(shrink), width.div_ceil(shrink)));
-        with_buffers(|decoded, turned, buffers| {
-            let stored = image.decode(&orientation.stored(&region, size), shrink, decoded)?;
-            self.finish(orientation.turn(stored, &region, size, turned), geometry, buffers, out)
-        })
+    ) -> Result<(Array3<T>, Geometry)> {
+        as_array(|out| self.run_encoded(encoded, rng, out))
     }
 
-    fn run_decoded(
+    /// As [`decode_with_geometry`](Self::decode_with_geometry), for pixels that [`apply`](Self::apply)
+    /// takes. [`Geometry::apply_boxes`] has an example.
+    pub fn apply_with_geometry(
         &self,
-        image: &ArrayRef3<u8>,
+        pixels: &ArrayRef3<u8>,
         rng: Option<&mut ElementRng>,
-    ) -> Result<Array3<T>> {
-        let (height, width, depth) = image.dim();
-        let image = image.as_standard_layout();
-        let Some(data) = image.as_slice().filter(|data| !data.is_empty() && depth <= 4) else {
-            return Err(Error::bad_element(format!(
-                "expected an image of (height, width, 1 to 4 channels), and found the shape \
-                 ({height}, {width}, {depth})"
-            )));
-        };
-        let geometry = self.plan((height, width), rng)?;
-        let pixels = Pixels::whole(data, depth, width);
-        as_array(|out| with_buffers(|_, _, buffers| self.finish(pixels, geometry, buffers, out)))
+    ) -> Result<(Array3<T>, Geometry)> {
+        as_array(|out| self.run_decoded(pixels, rng, out))
     }
 
-    fn plan(&self, size: (usize, usize), rng: Option<&mut ElementRng>) -> Result<Geometry> {
-        let check = |what, (height, width): (usize, usize)| {
-            if (height as u64).saturating_mul(width as u64) <= self.max_pixels {
-                return Ok(());
-            }
-            Err(Error::bad_element(format!(
-                "{what} {height} x {width} pixels, and the limit is {}: raise \
-                 `Transform::max_pixels` if that is meant",
-                self.max_pixels
-            )))
-        };
-        check("this image has", size)?;
-        let geometry = Geometry::new(size, &self.steps, rng)?;
-        check("resized, this image would have", geometry.size())?;
-        Ok(geometry)
+    /// Crops, resizes and flips a mask that has no image, as [`Geometry::decode_mask`] does one that has.
+    ///
+    /// ```
+    /// use tensorfeed::{image::{Channels, Transform}, ndarray::array};
+    ///
+    /// # let png = std::fs::read("tests/fixtures/ordinary/palette_mask.png")?;
+    /// let classes = Transform::new(Channels::Gray).resize(2, 3).decode_mask::<u8>(&png)?;
+    /// assert_eq!(classes, array![[0, 1, 2], [15, 20, 255]]);
+    /// # Ok::<(), tensorfeed::BoxError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As [`image::decode_mask`](super::decode_mask), and a bad element if the mask is smaller than a
+    /// crop. `InvalidInput`, if a crop or a flip is random.
+    pub fn decode_mask<M: TryFrom<u16>>(&self, encoded: &[u8]) -> Result<Array2<M>> {
+        let Settings { opening, steps, .. } = &self.settings;
+        let mask = Mask::open(encoded, *opening)?;
+        let geometry = Geometry::draw(mask.size(), steps, *opening, None)?;
+        geometry.sample_file(mask)
     }
 
-    fn finish(
-        &self,
-        pixels: Pixels<'_>,
-        mut geometry: Geometry,
-        Buffers { converted, resized, resizer }: &mut Buffers,
-        out: &mut Vec<T>,
-    ) -> Result<Shape> {
-        let mut pixels = pixels.convert(&geometry.region(), self.channels, converted);
-        // An image that is only enlarged has nothing to average.
-        if self.antialias && geometry.rows.step.max(geometry.columns.step) > 1.0 {
-            pixels = resample::antialiased(pixels, &geometry, resizer, resized)?;
-            geometry = geometry.only_flip();
-        }
-        let ((height, width), depth) = (geometry.size(), pixels.depth);
-        let shape = if self.output.channels_first {
-            (depth, height, width)
-        } else {
-            (height, width, depth)
-        };
-        out.reserve_exact(height * width * depth);
-        (self.render)(pixels, &geometry, &self.output, out);
-        Ok(shape)
+    fn then(mut self, step: Step) -> Self {
+        self.settings.steps.push(step);
+        self
     }
 }
 
-pub(super) type Shape = (usize, usize, usize);
-
-fn as_array<T>(write: impl FnOnce(&mut Vec<T>) -> Result<Shape>) -> Result<Array3<T>> {
+fn as_array<T>(
+    write: impl FnOnce(&mut Vec<T>) -> Result<(Shape, Geometry)>,
+) -> Result<(Array3<T>, Geometry)> {
     let mut samples = Vec::new();
-    let shape = write(&mut samples)?;
-    Ok(Array3::from_shape_vec(shape, samples).expect("a sample for each place"))
-}
-
-#[derive(Default)]
-struct Buffers {
-    converted: Vec<u8>,
-    resized: Vec<u8>,
-    resizer: Resizer,
-}
-
-/// Lends out this thread's buffers: one to decode into, one to turn into, and the rest.
-fn with_buffers<R>(work: impl FnOnce(&mut Vec<u8>, &mut Vec<u8>, &mut Buffers) -> R) -> R {
-    thread_local!(static KEPT: Cell<(Vec<u8>, Vec<u8>, Buffers)> = Cell::default());
-    let (mut decoded, mut turned, mut buffers) = KEPT.take();
-    let result = work(&mut decoded, &mut turned, &mut buffers);
-    let Buffers { converted, resized, resizer } = &buffers;
-    let bytes = decoded.len() + turned.len() + converted.len() + resized.len();
-    if bytes + resizer.size_of_internal_buffers() <= MOST_KEPT_BYTES {
-        KEPT.set((decoded, turned, buffers));
-    }
-    result
+    let (shape, geometry) = write(&mut samples)?;
+    Ok((Array3::from_shape_vec(shape, samples).expect("a sample for each place"), geometry))
 }

@@ -16,7 +16,8 @@ use crate::{Dataset, Error, Result, storage::File};
 ///
 /// `R` is a number or `bool` for an array with one axis, and otherwise an array with one axis
 /// fewer than the file's, such as `Array1<f32>` or `ArrayD<u8>`. Its element type must be the
-/// file's, in either byte order, or `f32` or `f64` for float16. Rows have the standard layout, even
+/// file's, in either byte order, or `f32` or `f64` for float16. The feature `half-2` adds `f16`, and
+/// `bf16` for the type `V2`, as which NumPy saves bfloat16. Rows have the standard layout, even
 /// from a file in Fortran order. [`load_cardinality`](Dataset::load_cardinality) gives the exact
 /// count, and a file that is not compressed has random access. It reads ahead and resumes as
 /// [`tfrecord::read`](crate::tfrecord::read) does. [`Reader`] has the options, and reads `.npz`

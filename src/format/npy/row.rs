@@ -1,5 +1,7 @@
 //! The types that a row can be read as.
 
+#[cfg(feature = "half-2")]
+use half::bf16;
 use half::f16;
 use ndarray::{Array, Dimension, ShapeBuilder};
 
@@ -73,7 +75,8 @@ impl Element for bool {
 }
 
 macro_rules! scalars {
-    ($($scalar:ty),*) => {$(
+    ($($(#[$condition:meta])? $scalar:ident),*) => {$(
+        $(#[$condition])?
         impl Decode for $scalar {
             type Element = Self;
             const AXES: Option<usize> = Some(0);
@@ -93,10 +96,10 @@ macro_rules! scalars {
 }
 
 macro_rules! numbers {
-    ($($number:ident $code:literal $($widen:ident)?),*) => {
-        scalars!(bool, $($number),*);
+    ($($(#[$condition:meta])? $number:ident $code:literal $($widen:ident)?),*) => {
+        scalars!(bool, $($(#[$condition])? $number),*);
 
-        $(impl Element for $number {
+        $($(#[$condition])? impl Element for $number {
             const CODE: &str = $code;
             $(const FROM_HALF: Option<fn(u16) -> Self> = Some(|bits| f16::from_bits(bits).$widen());)?
 
@@ -108,10 +111,12 @@ macro_rules! numbers {
 
         /// The Rust type that reads elements with this code.
         pub(super) fn rust_type(code: &str) -> Option<&'static str> {
+            #[allow(unreachable_patterns, reason = "`f16` may have an arm too")]
             match code {
                 "b1" => Some("bool"),
+                // Every build can read it so.
                 "f2" => Some("f32"),
-                $($code => Some(stringify!($number)),)*
+                $($(#[$condition])? $code => Some(stringify!($number)),)*
                 _ => None,
             }
         }
@@ -120,5 +125,8 @@ macro_rules! numbers {
 
 numbers!(
     u8 "u1", u16 "u2", u32 "u4", u64 "u8", i8 "i1", i16 "i2", i32 "i4", i64 "i8",
-    f32 "f4" to_f32, f64 "f8" to_f64
+    f32 "f4" to_f32, f64 "f8" to_f64,
+    #[cfg(feature = "half-2")] f16 "f2",
+    // NumPy has no bfloat16, and saves that of ml_dtypes and JAX as two bytes of no type.
+    #[cfg(feature = "half-2")] bf16 "V2"
 );

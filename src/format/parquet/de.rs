@@ -4,6 +4,7 @@ use std::{fmt, ops::Range};
 
 use arrow_array::{Array, StructArray};
 use arrow_schema::DataType;
+use half::{bf16, f16};
 use serde::{
     Deserializer,
     de::{
@@ -259,8 +260,19 @@ impl<'de> Deserializer<'de> for At<'_> {
         self.deserialize_seq(visitor)
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value> {
-        visitor.visit_newtype_struct(self)
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        name: &str,
+        visitor: V,
+    ) -> Result<V::Value> {
+        // To serde, the half crate's floats are their bits, so a stored 1.0 must not arrive as 1.
+        let is_integer = || self.column.array.data_type().is_integer();
+        let bits = match name {
+            "f16" if !is_integer() => self.get::<f16>()?.to_bits(),
+            "bf16" if !is_integer() => self.get::<bf16>()?.to_bits(),
+            _ => return visitor.visit_newtype_struct(self),
+        };
+        visitor.visit_newtype_struct(bits.into_deserializer())
     }
 
     fn deserialize_enum<V: Visitor<'de>>(

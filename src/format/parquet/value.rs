@@ -5,6 +5,7 @@ use std::{fmt, ops::Range};
 use arrow_array::{Array, ArrayAccessor, StringArray, cast::AsArray, types::*};
 use arrow_schema::{DataType, TimeUnit};
 use bytes::Bytes;
+use half::{bf16, f16};
 
 pub(super) use self::sealed::{Cell, FromCell, Misfit};
 use super::time::OUT_OF_RANGE;
@@ -16,6 +17,7 @@ use crate::format::{csv::parse_plain, is_whole};
 /// |---|---|
 /// | integers | integers and whole floats that fit, booleans as 0 and 1, dates and times as counts of their unit |
 /// | `f32`, `f64` | floats and decimals, rounded to the nearest; those integers that stay exact |
+/// | `f16`, `bf16`, with the feature `half-2` | the same |
 /// | `bool` | booleans |
 /// | `String` | text, decimals, and binary values that are UTF-8 |
 /// | `Bytes` | text and binary values |
@@ -112,12 +114,15 @@ impl fmt::Display for Cell<'_> {
     }
 }
 
+/// A condition holds only for `Value`. Serde types can ask for the others in any build.
 macro_rules! values {
-    ($($($type:ident $(as $arrow:ident)?),+ => |$cell:ident| $convert:expr;)*) => {$(
-        values!(@each $cell, $convert, $($type $($arrow)?),+);
+    ($($(#[cfg($condition:meta)])? $($type:ident $(as $arrow:ident)?),+ => |$cell:ident| $convert:expr;)*) => {$(
+        values!(@each all($($condition)?), $cell, $convert, $($type $($arrow)?),+);
     )*};
-    (@each $cell:ident, $convert:expr, $($type:ident $($arrow:ident)?),+) => {$(
+    (@each $condition:meta, $cell:ident, $convert:expr, $($type:ident $($arrow:ident)?),+) => {$(
+        #[cfg($condition)]
         impl Value for $type {}
+        #[cfg($condition)]
         impl Value for Option<$type> {}
         impl FromCell for $type {
             const NAME: &str = stringify!($type);
@@ -161,6 +166,16 @@ values! {
         };
         if kept { Ok(value) } else { Err(Misfit::Value) }
     };
+    #[cfg(feature = "half-2")]
+    f16 as Float16Type, bf16 => |cell| {
+        let wide = f64::from_cell(cell)?;
+        let value = Self::from_f32(round_to_odd(wide));
+        let kept = match cell {
+            Cell::Signed(_) | Cell::Unsigned(_) => value.to_f64() == wide,
+            _ => value.is_finite() == wide.is_finite(),
+        };
+        if kept { Ok(value) } else { Err(Misfit::Value) }
+    };
     bool => |cell| match cell {
         Cell::Bool(value) => Ok(value),
         Cell::Folder(text) => parse_plain(text).ok_or(Misfit::Type),
@@ -192,6 +207,17 @@ impl<T: FromCell> FromCell for Option<T> {
 #[inline]
 fn narrow<T>(value: impl TryInto<T>) -> Result<T, Misfit> {
     value.try_into().map_err(|_| Misfit::Value)
+}
+
+/// The `f32` that a shorter float rounds as it would `value`. The nearest could land on a tie.
+#[inline]
+fn round_to_odd(value: f64) -> f32 {
+    match value as f32 {
+        near if near.to_bits() & 1 == 1 => near,
+        near if f64::from(near) < value => near.next_up(),
+        near if f64::from(near) > value => near.next_down(),
+        near => near,
+    }
 }
 
 /// Whether a float with `digits` binary digits holds this integer.
@@ -241,7 +267,7 @@ pub(super) fn each_cell<E>(
         D::UInt16 => each!(UInt16Type => Unsigned),
         D::UInt32 => each!(UInt32Type => Unsigned),
         D::UInt64 => each!(UInt64Type => Unsigned),
-        D::Float16 => each!(Float16Type => Float, half::f16::MANTISSA_DIGITS),
+        D::Float16 => each!(Float16Type => Float, f16::MANTISSA_DIGITS),
         D::Float32 => each!(Float32Type => Float, f32::MANTISSA_DIGITS),
         D::Float64 => each!(Float64Type => Float, f64::MANTISSA_DIGITS),
         D::Decimal128(..) => each!(Decimal128Type => Decimal),
