@@ -9,14 +9,13 @@ use tensorfeed::{
 };
 
 use crate::samples::{
-    BASELINE, BMP, GIF, GRAY, JPEGS, WEBPS, distance, ordinary, picture, picture_png, png,
+    BASELINE, BMP, GIF, GRAY, JPEGS, WEBPS, assert_fails, distance, ordinary, picture, picture_png,
+    png,
 };
 
 #[track_caller]
 pub(crate) fn assert_bad(result: Result<Array3<u8>>, words: &str) {
-    let error = result.map(|image| image.dim()).unwrap_err();
-    assert_eq!(error.kind(), ErrorKind::BadElement);
-    assert!(error.to_string().contains(words), "{error}");
+    assert_fails(result, ErrorKind::BadElement, words);
 }
 
 fn marker(jpeg: &[u8], code: u8) -> usize {

@@ -11,16 +11,16 @@ fn upright() -> Transform {
     Transform::new(Channels::Rgb).exif_orientation()
 }
 
-fn exif(orientation: u8) -> Vec<u8> {
+pub(crate) fn exif(orientation: u8) -> Vec<u8> {
     [b"MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0", &[orientation][..], &[0; 6]].concat()
 }
 
-fn tagged(jpeg: &[u8], orientation: u8) -> Vec<u8> {
+pub(crate) fn tagged(jpeg: &[u8], orientation: u8) -> Vec<u8> {
     [&jpeg[..2], b"\xFF\xE1\0\x22Exif\0\0", &exif(orientation), &jpeg[2..]].concat()
 }
 
 /// EXIF names the sides on which the first stored row and the first stored column are seen.
-fn turned(stored: &Array3<u8>, orientation: u8) -> Array3<u8> {
+pub(crate) fn turned<T: Clone>(stored: &Array3<T>, orientation: u8) -> Array3<T> {
     let (rows, columns) = (stored.view(), stored.view().permuted_axes([1, 0, 2]));
     let turned = match orientation {
         2 => rows.slice_move(s![.., ..;-1, ..]),       // Top, right.

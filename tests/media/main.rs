@@ -1,5 +1,9 @@
-//! Images, Parquet and the `inspect` example.
+//! Images, Parquet, half floats and the `inspect` example.
 
+#[cfg(feature = "half-2")]
+mod half_floats;
+#[cfg(feature = "image")]
+mod image_augment;
 #[cfg(feature = "image")]
 mod image_batch;
 #[cfg(feature = "image")]
@@ -8,6 +12,10 @@ mod image_decode;
 mod image_folders;
 #[cfg(feature = "image")]
 mod image_formats;
+#[cfg(feature = "image")]
+mod image_masks;
+#[cfg(feature = "image")]
+mod image_mixing;
 #[cfg(feature = "image")]
 mod image_orientation;
 #[cfg(feature = "image")]

@@ -2,7 +2,7 @@
 
 use ndarray::Array3;
 use png::{BitDepth, ColorType};
-use tensorfeed::{ElementRng, prelude::*};
+use tensorfeed::{ElementRng, ErrorKind, Result, prelude::*};
 
 pub(crate) const BASELINE: &[u8] = include_bytes!("data/baseline.jpg");
 pub(crate) const GRAY: &[u8] = include_bytes!("data/gray.jpg");
@@ -55,6 +55,34 @@ pub(crate) fn picture_png() -> Vec<u8> {
 
 pub(crate) async fn generators(count: i64) -> Vec<ElementRng> {
     Dataset::range(0..count).with_rng(7).map(|(_, rng)| rng).to_vec().await.unwrap()
+}
+
+/// What `data/make_references.py` stored at this JSON pointer.
+pub(crate) fn reference<T: serde::de::DeserializeOwned>(pointer: &str) -> T {
+    let all: serde_json::Value =
+        serde_json::from_str(include_str!("data/references.json")).unwrap();
+    T::deserialize(all.pointer(pointer).unwrap()).unwrap()
+}
+
+#[track_caller]
+pub(crate) fn assert_close<'a>(
+    found: impl IntoIterator<Item = &'a f32>,
+    expected: &[f32],
+    slack: f32,
+) {
+    let found = Vec::from_iter(found);
+    let are_close = found.iter().zip(expected).all(|(a, b)| (*a - b).abs() <= slack);
+    assert!(found.len() == expected.len() && are_close, "{found:?} is not {expected:?}");
+}
+
+#[track_caller]
+pub(crate) fn assert_fails<T>(result: Result<T>, kind: ErrorKind, words: &str) {
+    let error = result.map(drop).unwrap_err();
+    assert!(
+        error.kind() == kind && error.to_string().contains(words),
+        "{:?}: {error}",
+        error.kind()
+    );
 }
 
 #[track_caller]
