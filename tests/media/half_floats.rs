@@ -79,7 +79,7 @@ async fn parquet_columns_are_rounded_to_them() -> Result<()> {
         ("half", Arc::new(Float16Array::from(vec![f16::ONE, f16::MAX]))),
         ("list", Arc::new(ListArray::from_iter_primitive::<Float32Type, _, _>(lists))),
         ("gap", Arc::new(Float64Array::from(vec![Some(above_tie), None]))),
-        ("large", Arc::new(Float64Array::from(vec![f64::INFINITY, 1e5]))),
+        ("large", Arc::new(Float64Array::from(vec![f64::INFINITY, 100_000.5]))),
         ("int", Arc::new(Int32Array::from(vec![256, 257]))),
         ("bits", Arc::new(UInt16Array::from(vec![bf16::ONE.to_bits(); 2]))),
     ];

@@ -94,7 +94,10 @@ fn resizing_picks_the_pixels_that_pillow_does() {
             |transform: &Transform| geometry(transform, (1, width)).apply_mask(&row).unwrap();
         assert_eq!(mask(&resize).row(0), picked);
         assert_eq!(mask(&resize.clone().flip()).row(0), picked.slice(s![..;-1]));
-        assert_eq!(mask(&resize.center_crop(1, resized - 6)).row(0), picked.slice(s![3..-3]));
+        assert_eq!(
+            mask(&resize.center_crop(1, resized - 6)).row(0),
+            picked.slice(s![3..resized - 3])
+        );
 
         let tall = geometry(&rgb().center_crop(crop, 1).resize(resized, 1), (width, 1));
         assert_eq!(tall.apply_mask(&row.t()).unwrap().column(0), picked);

@@ -2,7 +2,17 @@
 
 /// `f32`, and with the feature `half-2` also `f16` and `bf16`. This trait is sealed.
 ///
-/// Arithmetic is in `f32`, and only its result is rounded. See [`Transform::cast`](super::Transform::cast).
+/// Arithmetic is in `f32`, and only its result is rounded.
+///
+/// ```
+/// use tensorfeed::{image::{Channels, Float, Transform}, ndarray::array};
+///
+/// fn for_model<F: Float>() -> Transform<F> {
+///     Transform::new(Channels::Gray).normalize([0.5], [0.5]).cast()
+/// }
+/// assert_eq!(for_model::<f32>().apply(&array![[[0]]])?, array![[[-1.0]]]);
+/// # Ok::<(), tensorfeed::Error>(())
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is no float type for images",
     note = "end the transform with `to_f32` or `normalize`; `f16` and `bf16` need the feature `half-2`"

@@ -84,9 +84,12 @@ impl Cell<'_> {
     /// Says why this cell is no `T`, and what to do.
     pub(super) fn explain<T: FromCell>(self, misfit: Misfit) -> String {
         let name = T::NAME;
+        let is_float = T::from_cell(Self::Float(0.5, f64::MANTISSA_DIGITS)).is_ok();
         match misfit {
             _ if matches!(self, Self::FarTime) => FAR_TIME.into(),
-            Misfit::Value if matches!(self, Self::Float(value, digits) if value.abs() < 1e20 && !is_whole(value, digits)) =>
+            Misfit::Value
+                if !is_float
+                    && matches!(self, Self::Float(value, digits) if value.abs() < 1e20 && !is_whole(value, digits)) =>
             {
                 format!("{self} is too large to have kept its last digits: ask for `f64`")
             }
