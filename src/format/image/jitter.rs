@@ -110,6 +110,7 @@ impl Adjustment {
     }
 
     /// `planes` are grey, RGB or RGBA, with samples from 0 to 255.
+    #[inline(always)]
     pub(super) fn apply(self, planes: &mut [&mut [f32]]) {
         let colors = planes.len().min(3);
         match (self, &mut planes[..colors]) {
@@ -134,12 +135,16 @@ impl Adjustment {
     }
 }
 
+#[inline(always)]
 fn scale_all(planes: &mut [&mut [f32]], from: f32, factor: f32) {
     for plane in planes {
-        plane.iter_mut().for_each(|sample| *sample = scale(*sample, from, factor));
+        for sample in plane.iter_mut() {
+            *sample = scale(*sample, from, factor);
+        }
     }
 }
 
+#[inline(always)]
 fn map_pixels([r, g, b]: [&mut [f32]; 3], change: impl Fn([f32; 3]) -> [f32; 3]) {
     for ((r, g), b) in r.iter_mut().zip(g).zip(b) {
         [*r, *g, *b] = change([*r, *g, *b]);

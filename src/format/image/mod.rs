@@ -40,6 +40,7 @@ mod sixteen_bit;
 mod transform;
 #[cfg(feature = "turbojpeg")]
 mod turbo;
+mod vectors;
 mod writer;
 #[cfg(not(feature = "turbojpeg"))]
 mod zune;

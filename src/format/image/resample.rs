@@ -9,6 +9,7 @@ use fast_image_resize::{
 use super::{
     mapping::{Axis, Mapping},
     pixels::{Pixels, room},
+    vectors::with_wide_vectors,
 };
 use crate::{BoxError, Error, Result};
 
@@ -93,23 +94,14 @@ fn bilinear<T: Copy + Default, const DEPTH: usize>(
 }
 
 fn blend_rows(above: &[u8], below: &[u8], weight: f32, out: &mut [f32]) {
-    #[inline(always)]
-    fn blend(above: &[u8], below: &[u8], weight: f32, out: &mut [f32]) {
-        for ((out, &above), &below) in out.iter_mut().zip(above).zip(below) {
-            *out = f32::from(above) + (f32::from(below) - f32::from(above)) * weight;
-        }
-    }
-
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") {
-        #[target_feature(enable = "avx2")]
-        fn wide(above: &[u8], below: &[u8], weight: f32, out: &mut [f32]) {
-            blend(above, below, weight, out);
-        }
-        // SAFETY: the processor has AVX2.
-        return unsafe { wide(above, below, weight, out) };
-    }
-    blend(above, below, weight, out);
+    with_wide_vectors(
+        #[inline(always)]
+        || {
+            for ((out, &above), &below) in out.iter_mut().zip(above).zip(below) {
+                *out = f32::from(above) + (f32::from(below) - f32::from(above)) * weight;
+            }
+        },
+    );
 }
 
 /// A pixel is one vector of this many samples, whatever its depth. The next pixel overwrites the

@@ -6,6 +6,7 @@ use super::{
     mapping::Mapping,
     pixels::{Pixels, Region},
     resample::{self, Output},
+    vectors::with_wide_vectors,
 };
 
 /// So many pixels are converted at a time, and stay in the nearest cache meanwhile.
@@ -75,9 +76,16 @@ impl<T> Writer<T> {
             planes,
         );
         let mut planes: Vec<_> = planes.chunks_mut(height * width).collect();
-        adjustments.iter().for_each(|adjustment| adjustment.apply(&mut planes));
+        for adjustment in adjustments {
+            with_wide_vectors(
+                #[inline(always)]
+                || adjustment.apply(&mut planes),
+            );
+        }
         for ((plane, scale), bias) in planes.iter_mut().zip(output.scale).zip(output.bias) {
-            plane.iter_mut().for_each(|sample| *sample = *sample * scale + bias);
+            with_wide_vectors(|| {
+                plane.iter_mut().for_each(|sample| *sample = *sample * scale + bias)
+            });
             for Region { rows, columns } in erased {
                 rows.clone().for_each(|y| plane[y * width..][columns.clone()].fill(0.0));
             }
@@ -93,10 +101,15 @@ impl<T> Writer<T> {
         let (mut pixels, len) = ([[0.0; DEPTH]; PIXELS_AT_ONCE], planes[0].len());
         for start in (0..len).step_by(PIXELS_AT_ONCE) {
             let pixels = &mut pixels[..PIXELS_AT_ONCE.min(len - start)];
-            let parts = planes.map(|plane| &plane[start..][..pixels.len()]);
-            for (index, pixel) in pixels.iter_mut().enumerate() {
-                *pixel = std::array::from_fn(|channel| parts[channel][index]);
-            }
+            with_wide_vectors(
+                #[inline(always)]
+                || {
+                    let parts = planes.map(|plane| &plane[start..][..pixels.len()]);
+                    for (index, pixel) in pixels.iter_mut().enumerate() {
+                        *pixel = std::array::from_fn(|channel| parts[channel][index]);
+                    }
+                },
+            );
             (self.append)(pixels.as_flattened(), out);
         }
     }
