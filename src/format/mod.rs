@@ -22,3 +22,14 @@ pub mod webdataset;
 fn is_whole(value: f64, digits: u32) -> bool {
     value.fract() == 0.0 && value.abs() < (1u64 << digits) as f64
 }
+
+/// For a value that is not written as an integer, and is asked for as the newtype `name`. To serde,
+/// the half crate's floats are their bits, so `1.0` would be taken for the bits 1.
+fn refuse_half<E: serde::de::Error>(name: &str) -> Result<(), E> {
+    match name {
+        "f16" | "bf16" => Err(E::custom(format_args!(
+            "to serde, `{name}` is an integer of its bits: read an `f32`, and convert it in `map`"
+        ))),
+        _ => Ok(()),
+    }
+}

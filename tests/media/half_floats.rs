@@ -2,7 +2,7 @@
 
 use half::{bf16, f16};
 use ndarray::{Array1, Array2, array};
-use tensorfeed::{ErrorKind, Packing, Padding, Result, npy, prelude::*};
+use tensorfeed::{ErrorKind, Packing, Padding, Result, csv, jsonl, npy, prelude::*};
 
 const HALF_NPY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/ordinary/half.npy");
 
@@ -58,6 +58,20 @@ async fn they_are_read_from_npy_files_and_never_mistaken_for_each_other() -> Res
             error.kind() == ErrorKind::InvalidInput && error.to_string().contains(words),
             "{error}"
         );
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_whole_float_in_text_is_never_taken_for_their_bits() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let (lines, table) = (folder.path().join("a.jsonl"), folder.path().join("a.csv"));
+    std::fs::write(&lines, "[15360]\n[1.0]\n")?;
+    std::fs::write(&table, "x\n15360\n1.0\n")?;
+    for mut rows in [jsonl::read::<(f16,)>(lines), csv::read_as(table)] {
+        assert_eq!(rows.try_next().await?, Some((f16::ONE,)));
+        let error = rows.try_next().await.unwrap_err();
+        assert!(error.to_string().contains("read an `f32`"), "{error}");
     }
     Ok(())
 }

@@ -8,7 +8,10 @@ use serde::{
 };
 
 use super::{Row, Value, header::Header, split::Fields};
-use crate::{Error, Result, format::text::excerpt};
+use crate::{
+    Error, Result,
+    format::{refuse_half, text::excerpt},
+};
 
 pub(super) fn from_row<'a, T: Deserialize<'a>>(row: &'a Row) -> Result<T> {
     let mut cells = Cells { row, rest: row.fields(), taken: 0, top: true, keyed: false };
@@ -262,9 +265,15 @@ impl<'a> Deserializer<'a> for &mut Cells<'a> {
 
     fn deserialize_newtype_struct<V: Visitor<'a>>(
         self,
-        _: &str,
+        name: &str,
         visitor: V,
     ) -> Result<V::Value, Fault> {
+        if let Err(fault) = refuse_half::<Fault>(name)
+            && self.rest.clone().next().is_some_and(|cell| cell.trim().parse::<u16>().is_err())
+        {
+            // The error names the column that was taken last.
+            return self.take().and(Err(fault));
+        }
         visitor.visit_newtype_struct(self)
     }
 

@@ -12,7 +12,7 @@ use serde::{
 };
 use serde_json::{Error, Result};
 
-use crate::format::{hive::Partition, is_whole, spelled::Spelled};
+use crate::format::{hive::Partition, is_whole, refuse_half, spelled::Spelled};
 
 /// Unlike `serde_json::Value`, it holds any float and keeps the order of keys.
 pub(super) enum Tree {
@@ -169,7 +169,14 @@ impl<'a> Deserializer<'a> for Node<'a> {
         }
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'a>>(self, _: &str, visitor: V) -> Result<V::Value> {
+    fn deserialize_newtype_struct<V: Visitor<'a>>(
+        self,
+        name: &str,
+        visitor: V,
+    ) -> Result<V::Value> {
+        if matches!(self.tree, Tree::Float(_) | Tree::Bool(_)) {
+            refuse_half::<Error>(name)?;
+        }
         visitor.visit_newtype_struct(self)
     }
 
