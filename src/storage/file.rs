@@ -224,7 +224,7 @@ impl File {
     }
 
     /// Names this file in an error that names none.
-    pub(super) fn blame(&self, error: impl Into<Error>) -> Error {
+    pub(crate) fn blame(&self, error: impl Into<Error>) -> Error {
         let error = error.into();
         if error.file().is_some() { error } else { error.with_file(self.path()) }
     }

@@ -35,7 +35,7 @@ impl Token for i64 {}
 ///
 /// # Errors
 /// Every row's position rests on the length of each file, so any fault ends the pass before the
-/// first row with [`InvalidInput`](crate::ErrorKind::InvalidInput): a size that is no whole number of
+/// first row. These are [`InvalidInput`](crate::ErrorKind::InvalidInput): a size that is no whole number of
 /// tokens, a `.npy` file of another type, shape or size, or the name of an archive, a compressed
 /// file or an index.
 ///
@@ -149,9 +149,8 @@ impl Reader {
 /// Makes damage end the pass, and names the file in any error.
 fn fatal<T>(file: &File, loaded: Result<T>) -> Result<T> {
     loaded.map_err(|error| match error.kind().is_skippable() {
-        true => Error::invalid("").with_source(error).with_file(file.path()),
-        false if error.file().is_none() => error.with_file(file.path()),
-        false => error,
+        true => file.blame(Error::invalid("").with_source(error)),
+        false => file.blame(error),
     })
 }
 

@@ -96,20 +96,25 @@ impl<T, S> Packer<T, S> {
     /// How many tokens of a sequence of `len` are packed. It counts one that is overlong.
     fn kept(&self, len: usize) -> Result<usize> {
         let (row_len, counts) = (self.packing.row_len, &self.meter.counts);
-        let (counter, kept) = match self.packing.overlong.filter(|_| len > row_len) {
-            None => return Ok(len),
-            Some(Overlong::Split) => (&counts.cut_sequences, len),
-            Some(Overlong::Truncate) => (&counts.cut_sequences, row_len),
-            Some(Overlong::Drop) => (&counts.dropped_sequences, 0),
-            Some(Overlong::Error) => {
-                return Err(Error::bad_element(format!(
-                    "a sequence has {len} tokens, but a row holds {row_len}: make the rows longer, or \
-                 choose `Overlong::Split`, `Truncate` or `Drop`"
-                )));
+        match self.packing.overlong.filter(|_| len > row_len) {
+            None => Ok(len),
+            Some(Overlong::Split) => {
+                counts.cut_sequences.add(1);
+                Ok(len)
             }
-        };
-        counter.add(1);
-        Ok(kept)
+            Some(Overlong::Truncate) => {
+                counts.cut_sequences.add(1);
+                Ok(row_len)
+            }
+            Some(Overlong::Drop) => {
+                counts.dropped_sequences.add(1);
+                Ok(0)
+            }
+            Some(Overlong::Error) => Err(Error::bad_element(format!(
+                "a sequence has {len} tokens, but a row holds {row_len}: make the rows longer, or \
+                 choose `Overlong::Split`, `Truncate` or `Drop`"
+            ))),
+        }
     }
 
     /// Puts the start of `range` into a row, and returns how many tokens that took.

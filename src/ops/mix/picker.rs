@@ -51,26 +51,26 @@ impl Weighting {
         });
         let (mut all, mut from, mut balance) = (Vec::new(), position, balance.iter());
         for (until, weights) in earlier.chain([(u64::MAX, present.to_vec())]) {
-            if until > from {
-                if weights.len() != present.len() {
-                    return Err(Error::checkpoint(
-                        "a corpus has been removed whose elements a later stage still holds: list \
-                         it with a weight of 0 for longer",
-                    ));
-                }
-                let live =
-                    keys_by_place(present).into_iter().zip(weights).filter(|&(_, w)| w > 0.0);
-                let mut next = || balance.next().copied().map_or(0.0, f64::from_bits);
-                let slack = next();
-                let shares =
-                    live.map(|(key, weight)| Share { key, weight, owed: next() }).collect();
-                all.insert(0, Self { until, shares, slack });
-                from = until;
-            }
-            // New weights start even.
-            if until >= position {
+            // New weights start even, so the balance is lost with any that end right here.
+            if until == position {
                 balance = [].iter();
             }
+            if until <= from {
+                continue;
+            }
+            if weights.len() != present.len() {
+                return Err(Error::checkpoint(
+                    "a corpus has been removed whose elements a later stage still holds: list it \
+                     with a weight of 0 for longer",
+                ));
+            }
+            let live = keys_by_place(present).into_iter().zip(weights).filter(|&(_, w)| w > 0.0);
+            let mut words = std::mem::take(&mut balance).copied();
+            let mut next = || words.next().map_or(0.0, f64::from_bits);
+            let slack = next();
+            let shares = live.map(|(key, weight)| Share { key, weight, owed: next() }).collect();
+            all.insert(0, Self { until, shares, slack });
+            from = until;
         }
         Ok(all)
     }

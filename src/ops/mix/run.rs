@@ -103,15 +103,11 @@ impl<T: Send> Run<T> for Mix<T> {
         for _ in 0..max.min(256) {
             let expected = self.marker.expected().map(Mark::state);
             if expected.is_some_and(|Progress { picks, .. }| picks <= self.picks) {
-                let (now, fault) = (
-                    self.mark(),
-                    match self.size {
-                        None => "one of the datasets has another length",
-                        Some(_) => {
-                            "one of the datasets has another length, or elements of other sizes"
-                        }
-                    },
-                );
+                let fault = match self.size {
+                    None => "one of the datasets has another length",
+                    Some(_) => "one of the datasets has another length, or elements of other sizes",
+                };
+                let now = self.mark();
                 self.marker.check(fault, |mark| Some(*mark == now))?;
             }
             let picked = match self.picked {
