@@ -112,7 +112,7 @@ pub use self::{
         stage::Stage,
         window::Window,
         with_rng::ElementRng,
-        zip::{Zip, zip},
+        zip_many::{Zip, zip},
     },
     source::Pass,
     stats::{Bottleneck, BottleneckKind, Monitor, StageStats, Stats},

@@ -39,4 +39,5 @@ mod unzip;
 pub(crate) mod version;
 pub(crate) mod window;
 pub(crate) mod with_rng;
-pub(crate) mod zip;
+mod zip;
+pub(crate) mod zip_many;
