@@ -5,6 +5,7 @@ pub(crate) mod cache;
 mod chain;
 pub(crate) mod even;
 mod filter;
+mod fixed_input;
 mod from_index_fn;
 pub(crate) mod global_shuffle;
 pub(crate) mod group_by_window;

@@ -1,9 +1,12 @@
 use std::sync::Arc;
 
-use super::reindex::Select;
+use super::{
+    fixed_input::{fix_input, warn_if_random},
+    reindex::Select,
+};
 use crate::{
     Dataset,
-    engine::{Node, Reliance, StageContext, machine},
+    engine::{Node, Reliance, machine},
 };
 
 impl<T: Send + 'static> Dataset<T> {
@@ -63,19 +66,5 @@ impl<T: Send + 'static> Dataset<T> {
         };
         let copy = self.clone();
         (side(self, true), side(copy, false))
-    }
-}
-
-/// Makes the input the same wherever and whenever it is read.
-pub(super) fn fix_input(stage: &mut StageContext) {
-    (stage.epoch, stage.scope, stage.lane) = (0, 0, 0);
-}
-
-pub(super) fn warn_if_random(name: &str, input: &Node) {
-    if input.random_stages > 0 {
-        tracing::warn!(
-            "`{name}` fixes its input at epoch 0, so the random stages before it draw the same in \
-             every epoch: to draw afresh, put them after it"
-        );
     }
 }

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{filter::Filter, split::fix_input};
+use super::{filter::Filter, fixed_input::fix_input};
 use crate::{
     Dataset, Error,
     engine::{machine, random},

@@ -9,8 +9,8 @@ use crate::{
     Dataset, Result,
     engine::{Flow, Identity, Items, Node, Opened, Plan, ReadRows, Reliance, each, lock},
     ops::{
+        fixed_input::{fix_input, warn_if_random},
         routed::routed,
-        split::{fix_input, warn_if_random},
     },
     source::{chosen, in_memory},
 };

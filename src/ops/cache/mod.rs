@@ -4,7 +4,7 @@ mod file;
 pub(crate) mod memory;
 pub(crate) mod on_disk;
 
-use super::split::fix_input;
+use super::fixed_input::fix_input;
 use crate::engine::{Input, Plan, StageContext};
 
 fn open_input<T: Send + 'static>(stage: &StageContext, input: &Plan<T>, start: u64) -> Input<T> {

@@ -21,7 +21,7 @@ use crate::{
         random::{hash, hash_bytes},
         read_ahead, task,
     },
-    ops::split::warn_if_random,
+    ops::fixed_input::warn_if_random,
 };
 
 const BLOCK_BYTES: usize = 1 << 20;
