@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{
+    STEP,
     batch::weigh,
-    group::STEP,
     offload::{Reach, offload},
     resized::{Held, Sizes},
 };

@@ -3,7 +3,7 @@
 use std::task::{Context, Poll};
 
 use super::{
-    Batch,
+    Batch, STEP,
     resized::{Resized, Sizes},
     timeout::Deadline,
 };
@@ -11,9 +11,6 @@ use crate::{
     Result,
     engine::{Flow, Items, Machine, Node, Plan, Restart, Variable, Words, open_machine},
 };
-
-/// The most elements to read in one step, which keeps them in cache and lets the task yield.
-pub(super) const STEP: usize = 1024;
 
 /// A stage that yields what `join` makes of each group. `join` must be cheap, and must not fail.
 pub(super) fn grouped<T: Send + 'static, B: Send + 'static>(

@@ -35,3 +35,6 @@ pub use self::{
     options::{Batch, PaddedBatch},
     packing::{Overlong, Packing},
 };
+
+/// The most elements to read in one step, which keeps them in cache and lets the task yield.
+const STEP: usize = 1024;

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::group::STEP;
+use super::STEP;
 use crate::{
     Error, Result,
     engine::{Flow, Items, Machine, Mark, Restart, Setting, StageContext, Words},
