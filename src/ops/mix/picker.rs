@@ -78,8 +78,12 @@ impl Weighting {
     /// Draws by weight among the datasets that are open and not too far ahead of their share.
     pub(super) fn pick(&self, fraction: f64, is_open: impl Fn(usize) -> bool) -> Option<usize> {
         let open = self.shares.iter().filter(|share| is_open(share.key));
-        // All can be ahead, once one that was behind has ended.
-        let least = open.clone().map(|share| share.owed).fold(f64::MIN, f64::max).min(-self.slack);
+        let least = match self.slack {
+            // Nothing has been charged, as in every mix that is not by size.
+            0.0 => f64::MIN,
+            // All can be ahead, once one that was behind has ended.
+            slack => open.clone().map(|share| share.owed).fold(f64::MIN, f64::max).min(-slack),
+        };
         let mut due = open.filter(|share| share.owed >= least);
         let mut left = fraction * due.clone().map(|share| share.weight).sum::<f64>();
         let picked = due.clone().find(|share| {
