@@ -45,7 +45,7 @@ pub use self::{
 };
 pub(crate) use self::{
     field::Field,
-    packable::{PackedFrom, PackedRow, Segments},
+    packable::{PackedFrom, PackedRow, Segments, pad_of},
     pad_value::PadValue,
     padding::Padding,
     regroup::{Regrouping, RowSpan},

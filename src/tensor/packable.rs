@@ -80,6 +80,13 @@ impl<'a, S> Segments<'a, S> {
         Segments { rows: rows.collect(), row_len: self.row_len }
     }
 
+    /// Adds the segment id and the position of each of `tokens`.
+    pub(crate) fn with_ids<T>(&self, tokens: Array2<T>) -> Result<Packed<T, Ix2>> {
+        let segment_ids = self.fill(0, |ids, id, _, run| ids.resize(ids.len() + run.len(), id))?;
+        let positions = self.fill(0, |places, _, _, run| places.extend(0..run.len() as i64))?;
+        Ok(Packed { tokens, segment_ids, positions })
+    }
+
     /// `write` is given each segment after its id, and appends a value for each of its tokens.
     fn fill<V: Clone>(
         &self,
@@ -97,7 +104,13 @@ impl<'a, S> Segments<'a, S> {
     }
 }
 
-fn pad_of<T: 'static>(field: Field<'_>) -> Result<T> {
+impl<T: Clone> Segments<'_, Vec<T>> {
+    pub(crate) fn tokens(&self, pad: T) -> Result<Array2<T>> {
+        self.fill(pad, |out, _, tokens, range| out.extend_from_slice(&tokens[range]))
+    }
+}
+
+pub(crate) fn pad_of<T: 'static>(field: Field<'_>) -> Result<T> {
     field.expect_leaf()?;
     let value =
         field.padding().map_or_else(|| Padding::longest().typed_value(), Padding::typed_value);
@@ -138,7 +151,7 @@ impl<T: Clone + Send + 'static> PackedFrom<Vec<T>> for Array2<T> {
     }
 
     fn pack(segments: &Segments<'_, Vec<T>>, field: Field<'_>) -> Result<Self> {
-        segments.fill(pad_of(field)?, |out, _, tokens, range| out.extend_from_slice(&tokens[range]))
+        segments.tokens(pad_of(field)?)
     }
 }
 
@@ -164,12 +177,7 @@ where
     }
 
     fn pack(segments: &Segments<'_, S>, field: Field<'_>) -> Result<Self> {
-        Ok(Self {
-            tokens: Array2::pack(segments, field)?,
-            segment_ids: segments
-                .fill(0, |ids, id, _, run| ids.resize(ids.len() + run.len(), id))?,
-            positions: segments.fill(0, |places, _, _, run| places.extend(0..run.len() as i64))?,
-        })
+        segments.with_ids(Array2::pack(segments, field)?)
     }
 }
 

@@ -2,8 +2,6 @@
 
 use std::{ops::Range, sync::Arc};
 
-use ndarray::Ix2;
-
 use super::{
     Batch, Overlong, Packing,
     group::grouped,
@@ -12,7 +10,7 @@ use super::{
 use crate::{
     Dataset, Error, Result,
     engine::{Flow, Items, Machine, Meter, Node, Plan, Restart, Words, each, machine, mark_state},
-    tensor::{Field, Packable, Packed, PackedFrom, PackedRow, Segments, Sequence},
+    tensor::{Field, Packable, Packed, PackedFrom, PackedRow, Segments, Sequence, pad_of},
 };
 
 pub(crate) fn pack<S: Sequence>(
@@ -23,9 +21,11 @@ pub(crate) fn pack<S: Sequence>(
     dataset.then(|input| {
         let rows = plan_rows(input, S::into_tokens, packing, 0);
         let weight = len.saturating_mul(Packed::<S::Token>::TOKEN_BYTES);
+        let pad = pad_of::<S::Token>(Field::root(Some(&padding)));
         let copy = move |row: Planned<_>| {
-            let (rows, field) = ([row?], Field::root(Some(&padding)));
-            Packed::<_, Ix2>::pack(&Segments::of(&rows, len), field).map(Packed::into_only_row)
+            let rows = [row?];
+            let segments = Segments::of(&rows, len);
+            segments.with_ids(segments.tokens(pad.clone()?)?).map(Packed::into_only_row)
         };
         let node = Node::new("pack", &[&rows.node]).params(params);
         offload(node, rows, Reach::Ahead, move |_| weight, copy)
