@@ -5,7 +5,7 @@ use std::{borrow::Cow, path::PathBuf, sync::Arc};
 use bytes::Bytes;
 use ndarray::{Array, Array1, Array2, Dimension};
 
-use super::{Field, Ragged, Sparse, buffer::shaped};
+use super::{Field, buffer::shaped};
 use crate::Result;
 
 /// An element that [`batch`](crate::DatasetExt::batch) can join with others.
@@ -15,7 +15,7 @@ use crate::Result;
 /// | a number or `bool` | `Array1` |
 /// | an array, or `[T; N]` | an array with one more axis |
 /// | a string, path, `Bytes`, `Vec`, `Option` or `Arc` | a `Vec` of them |
-/// | [`Ragged`], [`Sparse`] | the same, with one more axis |
+/// | [`Ragged`](super::Ragged), [`Sparse`](super::Sparse) | the same, with one more axis |
 /// | a tuple, `HashMap` or `BTreeMap` | the same, field by field |
 /// | your struct | your batch struct, through [`collate!`](crate::collate) |
 ///
@@ -50,7 +50,7 @@ pub trait CollatePadded: Sized + Send + 'static {
 
 /// An element that [`ragged_batch`](crate::DatasetExt::ragged_batch) can join with others.
 ///
-/// A `Vec<T>` or an array of `T` becomes a [`Ragged<T>`]. All else is as in [`Collate`].
+/// A `Vec<T>` or an array of `T` becomes a [`Ragged<T>`](super::Ragged). All else is as in [`Collate`].
 #[diagnostic::on_unimplemented(
     message = "`ragged_batch` cannot join elements of type `{Self}`",
     label = "not a `Vec` or an array, nor a tuple or map with such fields",
@@ -150,8 +150,6 @@ always! {
     [] Bytes => Vec<Self>;
     [T: Send + 'static] Option<T> => Vec<Self>;
     [T: ?Sized + Send + Sync + 'static] Arc<T> => Vec<Self>;
-    [T: Send + 'static] Ragged<T> => Self;
-    [T: Send + 'static] Sparse<T> => Self;
 }
 
 impl<T: Send + 'static> Collate for Vec<T> {
@@ -163,10 +161,6 @@ impl<T: Clone + Send + 'static> CollatePadded for Vec<T> {
     type WithLengths = (Array2<T>, Array1<i64>);
 }
 
-impl<T: Send + 'static> CollateRagged for Vec<T> {
-    type Batch = Ragged<T>;
-}
-
 impl<T: Clone + Send + 'static, D: Dimension + 'static> Collate for Array<T, D> {
     type Batch = Array<T, D::Larger>;
 }
@@ -174,8 +168,4 @@ impl<T: Clone + Send + 'static, D: Dimension + 'static> Collate for Array<T, D> 
 impl<T: Clone + Send + 'static, D: Dimension + 'static> CollatePadded for Array<T, D> {
     type Batch = Array<T, D::Larger>;
     type WithLengths = (Array<T, D::Larger>, Array1<i64>);
-}
-
-impl<T: Send + 'static, D: Dimension + 'static> CollateRagged for Array<T, D> {
-    type Batch = Ragged<T>;
 }

@@ -5,8 +5,9 @@ use std::iter::once;
 use ndarray::{Array, Array1, ArrayD, Dimension};
 
 use super::{
-    BatchOf, Field, Regrouping, RowSpan, Slices, Unbatch,
+    BatchOf, CollateRagged, Field, Regrouping, RowSpan, Slices, Unbatch,
     buffer::{filled, into_values, reserve, volume},
+    collate::always,
     regroup,
 };
 use crate::{Error, Result};
@@ -182,6 +183,16 @@ impl<T, R: IntoIterator<Item = T>> FromIterator<R> for Ragged<T> {
         }
         ragged
     }
+}
+
+always! { [T: Send + 'static] Ragged<T> => Self; }
+
+impl<T: Send + 'static> CollateRagged for Vec<T> {
+    type Batch = Ragged<T>;
+}
+
+impl<T: Send + 'static, D: Dimension + 'static> CollateRagged for Array<T, D> {
+    type Batch = Ragged<T>;
 }
 
 impl<T: Send + 'static> BatchOf<Vec<T>> for Ragged<T> {

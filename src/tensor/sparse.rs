@@ -5,6 +5,7 @@ use ndarray::{Array2, ArrayD, Ix2};
 use super::{
     BatchOf, Field, Regrouping, Unbatch,
     buffer::{filled, reserve, shaped},
+    collate::always,
     regroup,
 };
 use crate::{Error, Result};
@@ -99,6 +100,8 @@ impl<T> Sparse<T> {
         }
     }
 }
+
+always! { [T: Send + 'static] Sparse<T> => Self; }
 
 /// As in TensorFlow, each axis of the batch is as long as the longest among its elements.
 impl<T: Send + 'static> BatchOf<Self> for Sparse<T> {
