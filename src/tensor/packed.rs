@@ -77,13 +77,7 @@ always! {
 }
 
 impl<T: Clone + Send + 'static> BatchOf<Packed<T>> for Packed<T, Ix2> {
-    fn copies() -> bool {
-        true
-    }
-
-    fn weight(item: &Packed<T>) -> usize {
-        item.tokens.len() * Packed::<T>::TOKEN_BYTES
-    }
+    copies!(|item: &Packed<T>| item.tokens.len() * Packed::<T>::TOKEN_BYTES);
 
     fn join(items: Vec<Packed<T>>, field: Field<'_>) -> Result<Self> {
         field.expect_leaf()?;

@@ -105,13 +105,7 @@ always! { [T: Send + 'static] Sparse<T> => Self; }
 
 /// As in TensorFlow, each axis of the batch is as long as the longest among its elements.
 impl<T: Send + 'static> BatchOf<Self> for Sparse<T> {
-    fn copies() -> bool {
-        true
-    }
-
-    fn weight(item: &Self) -> usize {
-        size_of_val(item.values()) + item.indices.len() * size_of::<i64>()
-    }
+    copies!(|item: &Self| size_of_val(item.values()) + item.indices.len() * size_of::<i64>());
 
     fn join(items: Vec<Self>, field: Field<'_>) -> Result<Self> {
         field.expect_leaf()?;
