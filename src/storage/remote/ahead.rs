@@ -16,7 +16,8 @@ use tokio::sync::{Mutex, Notify};
 
 use super::{
     Fetcher,
-    budget::{Grant, LEAST_RANGE},
+    budget::Grant,
+    shares::{LEAST_RANGE, Shares},
     transfer::length,
 };
 use crate::{
@@ -51,6 +52,10 @@ struct Reader {
 }
 
 impl Reader {
+    fn shares(&self) -> &Shares {
+        &self.fetcher.budget.shares
+    }
+
     /// The next file opens only when this one needs no more of the budget. So the budget goes to
     /// ranges in about the order in which they will be read.
     fn has_asked_to(&self, offset: u64) {
@@ -62,15 +67,14 @@ impl Reader {
 
     fn stop_asking(&self) {
         if !self.asked_for_all.swap(true, Relaxed) {
-            self.fetcher.budget.stop_asking();
+            self.shares().stop_asking();
         }
     }
 
     async fn fetch(&self, mut range: Range<u64>, hurry: &Notify) -> Result<Arrived> {
-        let budget = &self.fetcher.budget;
         let grant = async {
             let _turn = self.turn.lock().await;
-            budget.grant(length(&range)).await
+            self.fetcher.budget.grant(length(&range)).await
         };
         let grant = tokio::select! {
             biased;
@@ -78,8 +82,8 @@ impl Reader {
             () = hurry.notified() => None,
         };
         if grant.is_none() {
-            range.end =
-                range.end.min(self.fetcher.align(range.start.saturating_add(budget.allowance())));
+            let allowed = range.start.saturating_add(self.shares().allowance());
+            range.end = range.end.min(self.fetcher.align(allowed));
         }
         self.has_asked_to(range.end);
         let pages = self.fetcher.pages(range.clone()).await?.into();
@@ -140,7 +144,7 @@ impl Arrived {
 
 impl Ahead {
     pub(in crate::storage) fn new(stage: &StageContext, fetcher: Fetcher, offset: u64) -> Self {
-        fetcher.budget.join();
+        fetcher.budget.shares.join();
         let (turn, asked_for_all) = Default::default();
         let reader = Arc::new(Reader { fetcher, stage: stage.clone(), turn, asked_for_all });
         Self { reader, offset, requests: VecDeque::new(), ramp: FIRST_RANGE, flowing: false }
@@ -163,8 +167,8 @@ impl Ahead {
             head.hurry.notify_one();
             // More requests help only while they do not just share a full link.
             match self.flowing {
-                true if self.reader.fetcher.is_congested() => self.reader.fetcher.budget.narrow(),
-                true => self.reader.fetcher.budget.widen(),
+                true if self.reader.fetcher.is_congested() => self.reader.shares().narrow(),
+                true => self.reader.shares().widen(),
                 false => {}
             }
             self.ask();
@@ -224,8 +228,8 @@ impl Ahead {
 
     /// Starts ranges until the window is full.
     fn ask(&mut self) {
-        let (budget, exec) = (&self.reader.fetcher.budget, &self.reader.stage.exec);
-        let window = budget.window(exec.resources().memory_limit());
+        let (shares, exec) = (self.reader.shares(), &self.reader.stage.exec);
+        let window = shares.window(exec.resources().memory_limit());
         let usual = (window / RANGES_IN_WINDOW).clamp(RANGE_BOUNDS.0, RANGE_BOUNDS.1);
         let usual = usual.min(window / 2).max(LEAST_RANGE);
         loop {
@@ -240,7 +244,7 @@ impl Ahead {
                     matches!(&last.state, State::Done(Ok(got)) if got.range.end == last.range.end)
                 }
                 Some(_) if start >= end || end.saturating_sub(self.offset) > window => false,
-                Some(_) => budget.is_chosen || exec.has_room_for((end - start) as usize),
+                Some(_) => shares.is_chosen || exec.has_room_for((end - start) as usize),
             };
             if start >= end || !has_room {
                 return;
@@ -255,6 +259,6 @@ impl Drop for Ahead {
     fn drop(&mut self) {
         self.requests.clear();
         self.reader.stop_asking();
-        self.reader.fetcher.budget.leave();
+        self.reader.shares().leave();
     }
 }

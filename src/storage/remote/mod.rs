@@ -24,6 +24,7 @@ mod parts;
 mod profile;
 mod redirects;
 mod refusal;
+mod shares;
 mod transfer;
 mod web;
 
