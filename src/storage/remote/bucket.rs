@@ -8,9 +8,10 @@ use object_store::{
 };
 
 use super::{
+    cause::root_cause,
     cloud::{Client, Cloud, Purpose},
     connections::Reply,
-    failure::{Failure, Retry, root_cause},
+    failure::{Failure, Retry},
     latency::Latency,
     options::Options,
     outage::{Outage, retry},

@@ -3,11 +3,16 @@
 //! A store's own error is never kept as a source. It holds the URL and the reply, and a reply can
 //! repeat the request's signature and token.
 
-use std::{error::Error as StdError, io, time::Duration};
+use std::{io, time::Duration};
 
 use object_store::client::{HttpError, HttpErrorKind};
 
-use super::{cloud::Cloud, options::Options, refusal::Refusal};
+use super::{
+    cause::{causes, root_cause},
+    cloud::Cloud,
+    options::Options,
+    refusal::Refusal,
+};
 use crate::{Error, ErrorKind};
 
 pub(super) struct Failure {
@@ -31,17 +36,6 @@ impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         Self { error, retry: Retry::Never }
     }
-}
-
-/// An error and all its sources.
-pub(super) fn causes<'a>(
-    error: &'a (dyn StdError + 'static),
-) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {
-    std::iter::successors(Some(error), |&error| error.source())
-}
-
-pub(super) fn root_cause(error: &(dyn StdError + 'static)) -> String {
-    causes(error).last().unwrap_or(error).to_string()
 }
 
 /// For a fault of the machine or of a proxy's settings, which no credentials would mend.

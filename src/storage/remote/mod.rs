@@ -8,6 +8,7 @@ mod ahead;
 mod bucket;
 mod budget;
 mod cache;
+mod cause;
 mod cloud;
 mod connections;
 mod connector;

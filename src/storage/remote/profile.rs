@@ -22,7 +22,7 @@ use object_store::{
 };
 use tokio::sync::Mutex;
 
-use super::{failure::root_cause, options::Options};
+use super::{cause::root_cause, options::Options};
 use crate::{Error, ErrorKind, Result};
 
 /// Credentials are renewed this long before they expire.

@@ -10,7 +10,7 @@ use futures::StreamExt;
 use http::{HeaderMap, header};
 use object_store::client::{HttpResponse, HttpResponseBody};
 
-use super::failure::{causes, root_cause};
+use super::cause::{causes, root_cause};
 
 const LONGEST_BODY: usize = 16 << 10;
 
