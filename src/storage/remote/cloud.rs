@@ -10,7 +10,7 @@ use object_store::{
     list::PaginatedListStore,
 };
 
-use super::{cause::causes, connector::Connector, failure::no_client, options::Options};
+use super::{cause::causes, connector::Connector, diagnosis::no_client, options::Options};
 use crate::{Error, ErrorKind, Result, engine::task, storage::builder::Settings};
 
 #[derive(Clone, Copy, PartialEq, Eq)]

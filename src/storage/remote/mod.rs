@@ -12,6 +12,7 @@ mod cause;
 mod cloud;
 mod connections;
 mod connector;
+mod diagnosis;
 mod failure;
 mod fetch;
 mod hub;

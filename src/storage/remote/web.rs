@@ -15,7 +15,8 @@ use percent_encoding::percent_decode_str;
 use super::{
     cloud::Cloud,
     connections::Reply,
-    failure::{Failure, no_client},
+    diagnosis::no_client,
+    failure::Failure,
     hub,
     latency::Latency,
     options::Options,
