@@ -9,7 +9,8 @@ use object_store::{
 
 use super::{
     cause::root_cause,
-    cloud::{Client, Cloud, Purpose},
+    client::{Client, Purpose},
+    cloud::Cloud,
     connections::Reply,
     failure::{Failure, Retry},
     latency::Latency,
@@ -80,7 +81,8 @@ impl Bucket {
             }
             None => {
                 let (cloud, mut options) = Cloud::of(url, settings)?;
-                let client = cloud.connect(url, &mut options, settings, Purpose::Reading).await?;
+                let client =
+                    Client::connect(cloud, url, &mut options, settings, Purpose::Reading).await?;
                 (cloud, options, client)
             }
         };
@@ -157,8 +159,9 @@ impl Bucket {
         let (purpose, cloud) = (Purpose::Writing(settings.retry_for), self.cloud);
         let (url, mut options, settings) =
             (self.url.clone(), self.options.clone(), settings.clone());
-        let connect =
-            async move { Ok(cloud.connect(&url, &mut options, &settings, purpose).await?.store) };
+        let connect = async move {
+            Ok(Client::connect(cloud, &url, &mut options, &settings, purpose).await?.store)
+        };
         self.writer.get_or_load(|| connect).await.cloned()
     }
 

@@ -9,6 +9,7 @@ mod bucket;
 mod budget;
 mod cache;
 mod cause;
+mod client;
 mod cloud;
 mod connections;
 mod connector;
