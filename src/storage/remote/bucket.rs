@@ -17,7 +17,7 @@ use super::{
     options::Options,
     outage::{Outage, retry},
     refusal::Refusal,
-    transfer::silence,
+    silence::silence,
 };
 use crate::{
     Error, ErrorKind, Result,

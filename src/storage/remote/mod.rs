@@ -28,6 +28,7 @@ mod profile;
 mod redirects;
 mod refusal;
 mod shares;
+mod silence;
 mod transfer;
 mod web;
 

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use super::{
     failure::{Failure, Retry},
-    transfer::silence,
+    silence::silence,
 };
 use crate::{Error, Result, storage::builder::Settings};
 

@@ -14,7 +14,7 @@ use super::{
     cloud::Cloud,
     failure::Failure,
     refusal::{short_body, text},
-    transfer::silence,
+    silence::silence,
 };
 use crate::{Error, ErrorKind, Result, storage::File};
 

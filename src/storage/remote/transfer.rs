@@ -17,12 +17,10 @@ use super::{
     failure::{Failure, Retry},
     outage::Outage,
     pages::Pages,
+    silence::{TICK, silent_for},
 };
 use crate::{ErrorKind, Result, engine::lock, storage::File};
 
-/// Requests are timed by the real clock, and woken at most this far apart. A paused tokio clock
-/// jumps ahead whenever the runtime waits for the network.
-const TICK: Duration = Duration::from_millis(250);
 const MOST_AT_ONCE: u32 = 4;
 /// After this much silence a hedge needs no credit.
 const LONG_SILENCE: Duration = Duration::from_secs(2);
@@ -30,19 +28,6 @@ const LONG_SILENCE: Duration = Duration::from_secs(2);
 /// The unread rest of a reply from a server that ignores ranges, for the next range to go on with.
 #[derive(Default)]
 pub(super) struct Leftover(Mutex<Option<(Reply, Bytes)>>);
-
-fn silent_for(time: Duration) -> Failure {
-    Failure::passing(format!("the store sent nothing for {time:?}"))
-}
-
-/// Fails once `timeout` has really passed.
-pub(super) async fn silence(timeout: Duration) -> Failure {
-    let start = Instant::now();
-    while start.elapsed() < timeout {
-        tokio::time::sleep(TICK.min(timeout)).await;
-    }
-    silent_for(timeout)
-}
 
 pub(super) struct Transfer<'a> {
     server: &'a Server,
