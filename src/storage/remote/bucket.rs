@@ -11,12 +11,12 @@ use super::{
     cause::root_cause,
     client::{Client, Purpose},
     cloud::Cloud,
-    connections::Reply,
     failure::{Failure, Retry},
     latency::Latency,
     options::Options,
     outage::{Outage, retry},
     refusal::Refusal,
+    reply::Reply,
     silence::silence,
 };
 use crate::{

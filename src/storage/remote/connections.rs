@@ -6,20 +6,18 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use bytes::Bytes;
-use futures::stream::BoxStream;
-
 use super::{
     bucket::Bucket,
     failure::Failure,
     hub::Hub,
     latency::Latency,
+    reply::Reply,
     web::{self, Web},
 };
 use crate::{
     Result,
     engine::{SharedLoad, lock},
-    storage::{File, Storage, file::Stamp, location::Location},
+    storage::{File, Storage, location::Location},
 };
 
 /// Buckets may be named by a service's users, so only this many clients are kept.
@@ -29,14 +27,6 @@ const MOST_BUCKETS: usize = 256;
 pub(in crate::storage) struct Connections {
     buckets: Mutex<HashMap<String, Arc<SharedLoad<Server>>>>,
     web: SharedLoad<Server>,
-}
-
-/// The answer to a request for a range.
-pub(super) struct Reply {
-    pub(super) stamp: Stamp,
-    /// The offset of the body, which is earlier than the range if the server ignores ranges.
-    pub(super) offset: u64,
-    pub(super) body: BoxStream<'static, Result<Bytes, Failure>>,
 }
 
 /// Whatever serves a remote file.

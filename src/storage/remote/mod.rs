@@ -27,6 +27,7 @@ mod parts;
 mod profile;
 mod redirects;
 mod refusal;
+mod reply;
 mod shares;
 mod silence;
 mod transfer;

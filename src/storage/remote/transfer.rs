@@ -13,10 +13,11 @@ use bytes::{Buf, Bytes};
 use futures::{StreamExt, TryStreamExt, stream::FuturesUnordered};
 
 use super::{
-    connections::{Reply, Server},
+    connections::Server,
     failure::{Failure, Retry},
     outage::Outage,
     pages::Pages,
+    reply::Reply,
     silence::{TICK, silent_for},
 };
 use crate::{ErrorKind, Result, engine::lock, storage::File};

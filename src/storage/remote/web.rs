@@ -7,14 +7,13 @@ use std::ops::Range;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
-use futures::{StreamExt, TryStreamExt, stream, stream::BoxStream};
+use futures::{StreamExt, TryStreamExt, stream};
 use http::{HeaderMap, header};
 use object_store::client::{HttpClient, HttpResponse};
 use percent_encoding::percent_decode_str;
 
 use super::{
     cloud::Cloud,
-    connections::Reply,
     diagnosis::no_client,
     failure::Failure,
     hub,
@@ -22,6 +21,7 @@ use super::{
     options::Options,
     redirects::{Address, authorization, invalid_url},
     refusal::{Refusal, text},
+    reply::{Body, Reply},
 };
 use crate::{
     Error, ErrorKind, Result,
@@ -35,8 +35,6 @@ use crate::{
 
 /// A body of unstated length is read to its end to learn it. Up to this much is kept meanwhile.
 const MOST_KEPT: u64 = 4 << 20;
-
-type Body = BoxStream<'static, Result<Bytes, Failure>>;
 
 pub(super) struct Web {
     pub(super) client: HttpClient,
