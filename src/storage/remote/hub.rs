@@ -13,16 +13,11 @@ use super::{
     options::Options,
     redirects::{Address, authorization, invalid_url},
     refusal::Refusal,
-    web::Web,
+    web::{Web, hub_version},
 };
 use crate::{
     Error, ErrorKind, Result,
-    storage::{
-        File,
-        builder::Settings,
-        file::{Stamp, Version},
-        location::redact,
-    },
+    storage::{File, builder::Settings, file::Stamp, location::redact},
 };
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -68,11 +63,6 @@ fn malformed() -> Error {
 
 fn escape(segment: &str) -> String {
     utf8_percent_encode(segment, ESCAPED).to_string()
-}
-
-/// The Hub's ETags are hashes of the content, but no preconditions where it redirects to.
-pub(super) fn version(tag: &str) -> Version {
-    Version::Time(tag.trim_start_matches("W/").trim_matches('"').to_owned())
 }
 
 impl<'a> Place<'a> {
@@ -174,7 +164,7 @@ impl Hub {
         for entry in entries {
             let key = format!("{top}{}", entry.path);
             if entry.kind == "file" {
-                let version = version(&entry.lfs.map_or(entry.oid, |large| large.oid));
+                let version = hub_version(&entry.lfs.map_or(entry.oid, |large| large.oid));
                 page.objects.push(Object { key, stamp: Stamp { size: entry.size, version } });
             } else {
                 page.folders.push(key);

@@ -16,7 +16,6 @@ use super::{
     cloud::Cloud,
     diagnosis::no_client,
     failure::Failure,
-    hub,
     latency::Latency,
     options::Options,
     redirects::{Address, authorization, invalid_url},
@@ -79,7 +78,7 @@ impl Web {
             // The ETag of another server, or of an error, is not the file's hash.
             let is_hash = head.status.is_success() && address.is_origin_of(&target.url);
             let own = text(&head.headers, header::ETAG).filter(|_| is_hash);
-            target.linked_tag.as_deref().or(own).map_or(Version::Unknown, hub::version)
+            target.linked_tag.as_deref().or(own).map_or(Version::Unknown, hub_version)
         } else {
             version(&head.headers)
         };
@@ -163,6 +162,11 @@ fn version(headers: &HeaderMap) -> Version {
         (Some(text), _) | (None, Some(text)) => Version::Time(text.to_owned()),
         (None, None) => Version::Unknown,
     }
+}
+
+/// The Hub's ETags are hashes of the content, but no preconditions where it redirects to.
+pub(super) fn hub_version(tag: &str) -> Version {
+    Version::Time(tag.trim_start_matches("W/").trim_matches('"').to_owned())
 }
 
 /// The first offset and the file's size, from `bytes 0-9/100` or `bytes */100`.
