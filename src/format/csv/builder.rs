@@ -2,13 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::{
-    layout::Layout,
-    marks::{Marks, Shown},
-    number::Notation,
-    split::Dialect,
-};
-use crate::format::text::{LineSettings, join_params, param};
+use super::layout::Layout;
+use crate::format::text::LineSettings;
 
 /// How to read CSV and TSV. What is left unset is worked out from each file's first 100 lines.
 ///
@@ -25,15 +20,15 @@ pub struct Reader {
     pub(super) delimiter: Option<u8>,
     /// The outer `None` leaves it to the delimiter.
     pub(super) quote: Option<Option<u8>>,
-    escape: Option<u8>,
+    pub(super) escape: Option<u8>,
     pub(super) comment: Option<char>,
     pub(super) header: Option<bool>,
     pub(super) names: Option<Vec<String>>,
     pub(super) trim: Option<bool>,
     pub(super) keep_blank: bool,
-    decimal: Option<u8>,
-    thousands: Option<char>,
-    missing: Vec<String>,
+    pub(super) decimal: Option<u8>,
+    pub(super) thousands: Option<char>,
+    pub(super) missing: Vec<String>,
     pub(super) max_field_bytes: usize,
     pub(super) max_columns: usize,
     /// For `parse_line`, so that its rows share one header. Every setter clears it.
@@ -239,62 +234,5 @@ impl Reader {
     pub fn max_columns(self, limit: usize) -> Self {
         assert!(limit > 0, "the limit on columns must not be 0");
         self.with(|settings| settings.max_columns = limit.min(u32::MAX as usize))
-    }
-
-    pub(super) fn has_header(&self) -> bool {
-        self.header.unwrap_or(self.names.is_none())
-    }
-
-    pub(super) fn dialect(&self, delimiter: u8) -> Dialect {
-        Dialect {
-            delimiter,
-            quote: self.quote.unwrap_or((!matches!(delimiter, b'\t' | b'"')).then_some(b'"')),
-            escape: self.escape,
-            trim_start: self.trim.unwrap_or(delimiter == b' '),
-            trim_end: self.trim == Some(true),
-        }
-    }
-
-    /// `shown` has the decimal marks that each of the first columns shows.
-    pub(super) fn notation(&self, delimiter: u8, shown: &[Shown]) -> Notation {
-        let implied = match self.thousands {
-            Some('.') => Some(b','),
-            Some(',') => Some(b'.'),
-            _ => None,
-        };
-        let all = Shown {
-            point: shown.iter().any(|column| column.point),
-            comma: shown.iter().any(|column| column.comma),
-        };
-        let stated = self.decimal.or(implied).map(Marks::only);
-        let marks = |own| stated.unwrap_or_else(|| Marks::infer(delimiter, own, all));
-        Notation {
-            columns: shown.iter().copied().map(marks).collect(),
-            others: marks(Shown::default()),
-            thousands: self.thousands,
-            missing: self.missing.clone(),
-        }
-    }
-
-    pub(super) fn params(&self) -> String {
-        let missing = Some(&self.missing).filter(|markers| !markers.is_empty());
-        let mut params = self.lines.params();
-        params.extend([
-            param("delimiter", self.delimiter.map(char::from)),
-            param(
-                "quote",
-                self.quote.map(|q| q.map_or("none".into(), |q| char::from(q).to_string())),
-            ),
-            param("escape", self.escape.map(char::from)),
-            param("comment", self.comment),
-            param("header", self.header),
-            param("names", self.names.as_ref().map(|names| names.join("|"))),
-            param("trim", self.trim),
-            param("keep_blank_rows", self.keep_blank.then_some(true)),
-            param("decimal", self.decimal.map(char::from)),
-            param("thousands", self.thousands),
-            param("missing", missing.map(|markers| markers.join("|"))),
-        ]);
-        join_params(params)
     }
 }

@@ -156,7 +156,7 @@ impl Framer {
         }
         let width = names.as_ref().map(Vec::len).or(sniffed.width).unwrap_or(split.count);
         let header = Header::new(Some(file.to_owned()), names, sniffed.notation.clone());
-        let layout = Layout::new(settings, sniffed.dialect, header, Some(width), spare);
+        let layout = settings.layout(sniffed.dialect, header, Some(width), spare);
         Ok(Some((layout, if is_header { first.len } else { 0 })))
     }
 

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use memchr::memchr_iter;
 
 use super::{
-    Reader,
     group::Checked,
     header::{Header, fold},
     split::{Dialect, Fields, SEPARATOR, Split, Step},
@@ -17,35 +16,17 @@ use crate::{Error, Result, format::text::excerpt};
 pub(super) struct Layout {
     pub(super) dialect: Dialect,
     /// Whether quotes are text, except in a row that only makes sense with quoting.
-    quotes_if_evident: bool,
+    pub(super) quotes_if_evident: bool,
     pub(super) header: Arc<Header>,
     /// The number of columns, unless each line may have its own.
     pub(super) width: Option<usize>,
     /// How many empty fields may follow them, from delimiters at the end of the line.
-    spare: usize,
-    max_field_bytes: usize,
-    max_columns: usize,
+    pub(super) spare: usize,
+    pub(super) max_field_bytes: usize,
+    pub(super) max_columns: usize,
 }
 
 impl Layout {
-    pub(super) fn new(
-        settings: &Reader,
-        dialect: Dialect,
-        header: Header,
-        width: Option<usize>,
-        spare: usize,
-    ) -> Self {
-        Self {
-            dialect,
-            quotes_if_evident: settings.quote.is_none() && dialect.quote.is_none(),
-            header: Arc::new(header),
-            width,
-            spare,
-            max_field_bytes: settings.max_field_bytes,
-            max_columns: settings.max_columns,
-        }
-    }
-
     /// The row of a line that `Dialect::is_plain`. Its bytes are kept as they are.
     #[inline]
     pub(super) fn plain_row<'a>(&self, text: &'a str, split: &'a mut Split) -> Result<Checked<'a>> {

@@ -48,7 +48,7 @@ impl Reader {
             notation.others = notation.columns[0];
             let header = Header::new(None, self.names.clone(), notation);
             let width = self.names.as_ref().map(Vec::len);
-            Arc::new(Layout::new(self, self.dialect(delimiter), header, width, 0))
+            Arc::new(self.layout(self.dialect(delimiter), header, width, 0))
         });
         let line = line.strip_suffix('\n').unwrap_or(line);
         let line = line.strip_suffix('\r').unwrap_or(line);

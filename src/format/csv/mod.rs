@@ -27,6 +27,7 @@ mod decoder;
 mod fuzzing;
 mod group;
 mod header;
+mod implied;
 mod layout;
 mod line;
 mod marks;
