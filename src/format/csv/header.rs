@@ -6,7 +6,10 @@ use std::{
     sync::OnceLock,
 };
 
-use super::number::{Notation, Value, parse_plain};
+use super::{
+    notation::Notation,
+    number::{Value, parse_plain},
+};
 use crate::{
     Error, Result,
     format::{hive::Partition, text::excerpt},

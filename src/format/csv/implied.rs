@@ -6,8 +6,7 @@ use super::{
     Reader,
     header::Header,
     layout::Layout,
-    marks::{Marks, Shown},
-    number::Notation,
+    notation::{Marks, Notation, Shown},
     split::Dialect,
 };
 use crate::format::text::{join_params, param};

@@ -6,7 +6,7 @@ use super::{
     Reader, Row,
     header::Header,
     layout::{Layout, STRAY_TEXT},
-    marks::Shown,
+    notation::Shown,
     split::{Split, Step},
 };
 use crate::{Error, Result, format::text::excerpt};

@@ -30,7 +30,7 @@ mod header;
 mod implied;
 mod layout;
 mod line;
-mod marks;
+mod notation;
 mod number;
 mod row;
 mod sniff;

@@ -1,10 +1,5 @@
 //! Numbers and booleans as people and spreadsheets write them.
 
-use std::borrow::Cow;
-
-use super::marks::Marks;
-use crate::format::text::excerpt;
-
 /// A type that a cell can be read as: `f32`, `f64`, an integer of up to 64 bits, or `bool`.
 ///
 /// Spaces around the value are ignored. Floats are rounded correctly, and may be `nan` or `inf`.
@@ -25,77 +20,8 @@ pub(super) mod sealed {
     }
 }
 
-/// How one file writes numbers and missing values.
-#[derive(Clone, Debug)]
-pub(super) struct Notation {
-    /// Those of the first columns, and those of all the rest.
-    pub(super) columns: Vec<Marks>,
-    pub(super) others: Marks,
-    pub(super) thousands: Option<char>,
-    pub(super) missing: Vec<String>,
-}
-
-impl Notation {
-    fn marks(&self, column: usize) -> Marks {
-        self.columns.get(column).copied().unwrap_or(self.others)
-    }
-
-    /// The mark to hand to `Parse::prefix`, unless a cell that it accepts could mean something else.
-    pub(super) fn plain_mark(&self, column: usize) -> Option<u8> {
-        let numeric = |marker: &String| marker.bytes().any(|byte| byte.is_ascii_digit());
-        // 0xFE is in no row, which leaves only whole numbers to the short cut.
-        (!self.missing.iter().any(numeric)).then_some(self.marks(column).sure.unwrap_or(0xFE))
-    }
-
-    pub(super) fn is_missing(&self, cell: &str) -> bool {
-        let cell = cell.trim();
-        cell.is_empty() || self.missing.iter().any(|marker| marker == cell)
-    }
-
-    /// The cell's value, `None` if it is missing, or why it cannot be read.
-    pub(super) fn parse<T: Value>(&self, column: usize, cell: &str) -> Result<Option<T>, String> {
-        if self.is_missing(cell) {
-            return Ok(None);
-        }
-        let cell = cell.trim();
-        let value = self.normalize(self.marks(column), cell).and_then(|text| whole(&text));
-        value.map(Some).map_err(|why| {
-            let why = if why.is_empty() { advice(cell) } else { why };
-            format!("cannot read {} as {}: {why}", excerpt(cell), T::NAME)
-        })
-    }
-
-    /// Rewrites a number with a decimal point and no grouping.
-    fn normalize<'a>(&self, marks: Marks, cell: &'a str) -> Result<Cow<'a, str>, &'static str> {
-        let mut text = Cow::Borrowed(cell);
-        if let Some(rest) = cell.strip_prefix('\u{2212}') {
-            text = format!("-{rest}").into();
-        }
-        if let Some(separator) = self.thousands {
-            let is_separator = |c: char| c == separator || (separator == ' ' && c.is_whitespace());
-            let end = text.find(|c| matches!(c, '.' | ',') && c != separator).unwrap_or(text.len());
-            if is_grouped(&text[..end], is_separator) {
-                text = (text[..end].replace(is_separator, "") + &text[end..]).into();
-            }
-        }
-        let Some(mark) = text.bytes().find(|byte| matches!(byte, b'.' | b',')) else {
-            return Ok(text);
-        };
-        if marks.sure != Some(mark) {
-            if is_grouped(&text, |c| c == char::from(mark)) {
-                return Err("its mark could be decimal or separate thousands; set \
-                            `Reader::decimal` or `Reader::thousands`");
-            }
-            if !(if mark == b'.' { marks.point } else { marks.comma }) {
-                return Err("");
-            }
-        }
-        Ok(if mark == b',' { text.replacen(',', ".", 1).into() } else { text })
-    }
-}
-
 /// As `Parse::whole`, and a boolean is also the number 1 or 0.
-fn whole<T: Value>(text: &str) -> Result<T, &'static str> {
+pub(super) fn parse_whole<T: Value>(text: &str) -> Result<T, &'static str> {
     T::whole(match text {
         _ if text.eq_ignore_ascii_case("true") => "1",
         _ if text.eq_ignore_ascii_case("false") => "0",
@@ -105,17 +31,7 @@ fn whole<T: Value>(text: &str) -> Result<T, &'static str> {
 
 /// A value that a program has written, with a point for its decimal mark.
 pub(crate) fn parse_plain<T: Value>(text: &str) -> Option<T> {
-    whole(text).ok()
-}
-
-/// Whether the text is a whole number in groups of three digits, such as `-12,345`.
-fn is_grouped(text: &str, is_separator: impl Fn(char) -> bool) -> bool {
-    let mut groups = text.strip_prefix(['-', '+']).unwrap_or(text).split(is_separator).peekable();
-    let digits = |group: &str| group.bytes().all(|byte| byte.is_ascii_digit());
-    groups.next().is_some_and(|first| {
-        (1..=3).contains(&first.len()) && digits(first) && !first.starts_with('0')
-    }) && groups.peek().is_some()
-        && groups.all(|group| group.len() == 3 && digits(group))
+    parse_whole(text).ok()
 }
 
 /// Whether the cell is a number with either decimal mark. `nan` and `inf` could be names.
@@ -124,29 +40,6 @@ pub(super) fn is_numeric(cell: &str) -> bool {
     let is_float = |text: &str| text.parse::<f64>().is_ok();
     cell.bytes().any(|byte| byte.is_ascii_digit())
         && (is_float(cell) || (cell.contains(',') && is_float(&cell.replacen(',', ".", 1))))
-}
-
-/// The decimal mark that a cell shows beyond doubt.
-pub(super) fn evident_mark(cell: &str) -> Option<u8> {
-    let mark = cell.bytes().find(|byte| matches!(byte, b'.' | b','))?;
-    (is_numeric(cell) && !is_grouped(cell.trim(), |c| c == char::from(mark))).then_some(mark)
-}
-
-/// What to do about a cell that is no number at all.
-fn advice(cell: &str) -> &'static str {
-    let is_mark = |c: char| matches!(c, '.' | ',' | '\'' | '\u{2019}') || c.is_whitespace();
-    let digits = cell.strip_prefix(['-', '+', '\u{2212}']).unwrap_or(cell);
-    if !digits.contains(char::is_numeric) {
-        "if it stands for a missing value, list it in `Reader::missing`; if it names a class, use \
-         `Columns::classes`"
-    } else if digits.chars().all(|c| c.is_ascii_digit() || is_mark(c)) {
-        "if it has a decimal comma or thousands separators, set `Reader::decimal` or \
-         `Reader::thousands`"
-    } else {
-        "a number is ASCII digits with an optional sign in front and exponent behind, and no unit, \
-         brackets or other text; correct it, read the column as text, or list it in \
-         `Reader::missing`"
-    }
 }
 
 /// Adds the digits from `at` on to `value`, and returns where they end.

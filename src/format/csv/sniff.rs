@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 
 use super::{
     Reader,
-    marks::Shown,
-    number::{Notation, evident_mark, is_numeric},
+    notation::{Notation, Shown, evident_mark},
+    number::is_numeric,
     split::{Dialect, Split, Step},
 };
 use crate::{Error, Result, format::text::excerpt};
