@@ -8,6 +8,7 @@ mod hive;
 pub mod image;
 pub mod jsonl;
 pub mod npy;
+mod number;
 #[cfg(feature = "parquet")]
 pub mod parquet;
 pub(crate) mod reader;

@@ -8,7 +8,7 @@ use serde::{
     forward_to_deserialize_any,
 };
 
-use super::csv;
+use super::number::parse_plain;
 
 /// It is a number or a boolean where one is asked for, and otherwise text. `None` is a null.
 pub(super) struct Spelled<'a, E>(Option<&'a str>, PhantomData<E>);
@@ -30,7 +30,7 @@ impl<E: de::Error> IntoDeserializer<'_, E> for Spelled<'_, E> {
 macro_rules! parsed {
     ($($method:ident $visit:ident)*) => {$(
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, E> {
-            match self.0.and_then(csv::parse_plain) {
+            match self.0.and_then(parse_plain) {
                 Some(value) => visitor.$visit(value),
                 None => self.deserialize_any(visitor),
             }

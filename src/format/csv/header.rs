@@ -6,13 +6,14 @@ use std::{
     sync::OnceLock,
 };
 
-use super::{
-    notation::Notation,
-    number::{Value, parse_plain},
-};
+use super::notation::Notation;
 use crate::{
     Error, Result,
-    format::{hive::Partition, text::excerpt},
+    format::{
+        hive::Partition,
+        number::{Value, parse_plain},
+        text::excerpt,
+    },
 };
 
 /// A column, by its name in the header (`"age"`) or its position from 0 (`3`).

@@ -31,7 +31,6 @@ mod implied;
 mod layout;
 mod line;
 mod notation;
-mod number;
 mod row;
 mod sniff;
 mod split;
@@ -44,15 +43,14 @@ use self::decoder::CsvDecoder;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub use self::fuzzing::fuzz;
-pub(crate) use self::number::parse_plain;
 pub use self::{
     builder::Reader,
     columns::{Columns, Labeled},
     header::Column,
     line::parse_line,
-    number::Value,
     row::Row,
 };
+pub use super::number::Value;
 use super::reader;
 use crate::{Dataset, Result, storage::File};
 

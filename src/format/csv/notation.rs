@@ -2,8 +2,10 @@
 
 use std::borrow::Cow;
 
-use super::number::{Value, is_numeric, parse_whole};
-use crate::format::text::excerpt;
+use crate::format::{
+    number::{Value, is_numeric, parse_whole},
+    text::excerpt,
+};
 
 /// The marks that some cells show beyond doubt, as `1,5` does and `1,500` does not.
 #[derive(Clone, Copy, Debug, Default)]

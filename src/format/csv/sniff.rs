@@ -6,10 +6,12 @@ use std::cmp::Reverse;
 use super::{
     Reader,
     notation::{Notation, Shown, evident_mark},
-    number::is_numeric,
     split::{Dialect, Split, Step},
 };
-use crate::{Error, Result, format::text::excerpt};
+use crate::{
+    Error, Result,
+    format::{number::is_numeric, text::excerpt},
+};
 
 /// The sample is this many lines that are not blank, or as many as start within `SAMPLE_BYTES`.
 pub(super) const SAMPLE_LINES: usize = 100;

@@ -9,7 +9,7 @@ use half::{bf16, f16};
 
 pub(super) use self::sealed::{Cell, FromCell, Misfit};
 use super::time::OUT_OF_RANGE;
-use crate::format::{csv::parse_plain, is_whole};
+use crate::format::{is_whole, number::parse_plain};
 
 /// A type that a column's values can be read as.
 ///

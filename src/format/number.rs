@@ -8,7 +8,7 @@
 /// `no`, `t`, `f`, `y`, `n`, `1` or `0`, in any letter case. The trait is sealed.
 pub trait Value: sealed::Parse {}
 
-pub(super) mod sealed {
+mod sealed {
     pub trait Parse: Copy + Default + std::fmt::Debug + Send + Sync + 'static {
         const NAME: &'static str;
 
@@ -30,7 +30,7 @@ pub(super) fn parse_whole<T: Value>(text: &str) -> Result<T, &'static str> {
 }
 
 /// A value that a program has written, with a point for its decimal mark.
-pub(crate) fn parse_plain<T: Value>(text: &str) -> Option<T> {
+pub(super) fn parse_plain<T: Value>(text: &str) -> Option<T> {
     parse_whole(text).ok()
 }
 
