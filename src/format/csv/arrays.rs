@@ -6,7 +6,7 @@ use memchr::memchr;
 use ndarray::{Array1, Array2};
 
 use super::{
-    Column, Columns, Row, Value,
+    Column, Columns, Labeled, Row, Value,
     columns::{Choice, Classes, Label},
     de::choose,
     header::{fold, folder_error, list, parse_folder},
@@ -18,7 +18,30 @@ use crate::{
     format::text::excerpt,
 };
 
-pub(super) fn parse<X: Value, Y: Value>(
+impl<X: Value> Columns<X> {
+    /// Reads the columns of a batch.
+    ///
+    /// # Errors
+    ///
+    /// If a column is absent, or a cell is not an `X` or is missing and has no default. The error
+    /// names the file, line and column, and stands for the whole batch.
+    pub fn parse(&self, rows: &[Row]) -> Result<Array2<X>> {
+        Ok(parse::<X, X>(self, None, rows)?.0)
+    }
+}
+
+impl<X: Value, Y: Value> Labeled<X, Y> {
+    /// Reads the features and the labels of a batch.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Columns::parse`], and if the label is also one of the features.
+    pub fn parse(&self, rows: &[Row]) -> Result<(Array2<X>, Array1<Y>)> {
+        parse(&self.features, Some(&self.label), rows)
+    }
+}
+
+fn parse<X: Value, Y: Value>(
     columns: &Columns<X>,
     label: Option<&Label<Y>>,
     rows: &[Row],

@@ -5,10 +5,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use ndarray::{Array1, Array2};
-
-use super::{Column, Row, Value, arrays};
-use crate::Result;
+use super::{Column, Value};
 
 /// Reads chosen columns from a batch of rows straight into an array of shape `(rows, columns)`.
 ///
@@ -115,24 +112,14 @@ impl<X: Value> Columns<X> {
         labeled.label.classes = Some(Classes { names, values });
         labeled
     }
-
-    /// Reads the columns of a batch.
-    ///
-    /// # Errors
-    ///
-    /// If a column is absent, or a cell is not an `X` or is missing and has no default. The error
-    /// names the file, line and column, and stands for the whole batch.
-    pub fn parse(&self, rows: &[Row]) -> Result<Array2<X>> {
-        Ok(arrays::parse::<X, X>(self, None, rows)?.0)
-    }
 }
 
 /// [`Columns`] of features, and a label that is read apart from them.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Labeled<X, Y> {
-    features: Columns<X>,
-    label: Label<Y>,
+    pub(super) features: Columns<X>,
+    pub(super) label: Label<Y>,
 }
 
 #[derive(Clone, Debug)]
@@ -153,14 +140,5 @@ impl<X: Value, Y: Value> Labeled<X, Y> {
     pub fn default_label(mut self, value: Y) -> Self {
         self.label.default = Some(value);
         self
-    }
-
-    /// Reads the features and the labels of a batch.
-    ///
-    /// # Errors
-    ///
-    /// As for [`Columns::parse`], and if the label is also one of the features.
-    pub fn parse(&self, rows: &[Row]) -> Result<(Array2<X>, Array1<Y>)> {
-        arrays::parse(&self.features, Some(&self.label), rows)
     }
 }
