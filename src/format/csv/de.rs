@@ -13,19 +13,27 @@ use crate::{
     format::{refuse_half, text::excerpt},
 };
 
-pub(super) fn from_row<'a, T: Deserialize<'a>>(row: &'a Row) -> Result<T> {
-    let mut cells = Cells { row, rest: row.fields(), taken: 0, top: true, keyed: false };
-    match row.header().partition.complete(&mut cells) {
-        Ok(value) if cells.keyed || cells.rest.is_done() => Ok(value),
-        Ok(_) => Err(row.place(Error::bad_element(format!(
-            "the row has {} fields, and the type takes only {}; to leave some out, use a struct \
-             with named fields and a header",
-            row.width, cells.taken
-        )))),
-        Err(Fault::Cell(position, why)) => Err(row.cell_error(position, &why)),
-        Err(Fault::Other(why)) => Err(row.place(Error::bad_element(why))),
-        Err(Fault::Absent(name)) => Err(row.place(row.header().absent(name))),
-        Err(Fault::Whole(error)) => Err(row.place(error)),
+impl Row {
+    /// Reads the row into a serde type, by the rules of [`read_as`](super::read_as). The type may
+    /// borrow strings from the row.
+    ///
+    /// # Errors
+    ///
+    /// If a column is absent, or a cell does not fit its field.
+    pub fn deserialize<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {
+        let mut cells = Cells { row: self, rest: self.fields(), taken: 0, top: true, keyed: false };
+        match self.header().partition.complete(&mut cells) {
+            Ok(value) if cells.keyed || cells.rest.is_done() => Ok(value),
+            Ok(_) => Err(self.place(Error::bad_element(format!(
+                "the row has {} fields, and the type takes only {}; to leave some out, use a \
+                 struct with named fields and a header",
+                self.width, cells.taken
+            )))),
+            Err(Fault::Cell(position, why)) => Err(self.cell_error(position, &why)),
+            Err(Fault::Other(why)) => Err(self.place(Error::bad_element(why))),
+            Err(Fault::Absent(name)) => Err(self.place(self.header().absent(name))),
+            Err(Fault::Whole(error)) => Err(self.place(error)),
+        }
     }
 }
 

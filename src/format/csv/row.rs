@@ -2,10 +2,10 @@
 
 use std::{fmt, ops::Range, sync::Arc};
 
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Serialize, Serializer};
 
 use super::{
-    Column, Value, de,
+    Column, Value,
     group::Group,
     header::{Header, parse_folder},
     split::Fields,
@@ -64,16 +64,6 @@ impl Row {
         }
         let (position, cell) = self.cell(&column)?;
         self.header().notation.parse(position, cell).map_err(|why| self.cell_error(position, &why))
-    }
-
-    /// Reads the row into a serde type, by the rules of [`read_as`](super::read_as). The type may
-    /// borrow strings from the row.
-    ///
-    /// # Errors
-    ///
-    /// If a column is absent, or a cell does not fit its field.
-    pub fn deserialize<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {
-        de::from_row(self)
     }
 
     /// The values, in the file's order.
