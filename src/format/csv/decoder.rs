@@ -2,9 +2,9 @@
 
 use super::{
     Reader, Row,
-    group::{Checked, Grouper},
+    grouper::Grouper,
     header::Header,
-    layout::{Layout, STRAY_TEXT, check_limits, spells},
+    layout::{Checked, Layout, STRAY_TEXT, check_limits, spells},
     sniff::{SAMPLE_BYTES, SAMPLE_LINES, Sniffed, sniff},
     split::{Dialect, Split, Step},
 };

@@ -5,11 +5,19 @@ use std::sync::Arc;
 use memchr::memchr_iter;
 
 use super::{
-    group::Checked,
     header::{Header, fold},
     split::{Dialect, Fields, SEPARATOR, Split, Step},
 };
 use crate::{Error, Result, format::text::excerpt};
+
+/// A row that has been checked against its table, and still borrows its bytes.
+#[derive(Clone, Copy)]
+pub(super) struct Checked<'a> {
+    /// UTF-8 fields with `separator` between them.
+    pub(super) bytes: &'a [u8],
+    pub(super) separator: u8,
+    pub(super) width: u32,
+}
 
 /// Everything that is needed to make a table's rows.
 #[derive(Debug)]

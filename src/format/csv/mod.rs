@@ -26,6 +26,7 @@ mod decoder;
 #[cfg(any(test, fuzzing))]
 mod fuzzing;
 mod group;
+mod grouper;
 mod header;
 mod implied;
 mod layout;
