@@ -5,10 +5,7 @@ use std::fmt;
 use bytes::Bytes;
 use ndarray::{ArrayBase, Data, Dimension};
 
-use super::{
-    FeatureView,
-    proto::{self, BytesList, FloatList, Int64List, List},
-};
+use super::proto::{self, BytesList, FloatList, Int64List, List};
 
 /// A list of floats, integers or byte strings, to be put in an [`Example`](super::Example).
 ///
@@ -61,17 +58,6 @@ impl fmt::Debug for Feature {
             Some(List::Bytes(list)) => f.debug_tuple("Bytes").field(&list.values).finish(),
             Some(List::Floats(list)) => f.debug_tuple("Floats").field(&list.values).finish(),
             Some(List::Ints(list)) => f.debug_tuple("Ints").field(&list.values).finish(),
-        }
-    }
-}
-
-impl From<&FeatureView<'_>> for Feature {
-    fn from(view: &FeatureView<'_>) -> Self {
-        match view {
-            FeatureView::Unset => Self(proto::Feature { list: None }),
-            FeatureView::Bytes(values) => Self::bytes(values),
-            FeatureView::Floats(values) => Self::floats(values.iter().copied()),
-            FeatureView::Ints(values) => Self::ints(values.iter().copied()),
         }
     }
 }

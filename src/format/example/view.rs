@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt};
 use super::{
     Feature,
     encoded::{self, Encoded, FEATURE_LISTS, FEATURES, KEY, Kind, Piece},
-    message,
+    message, proto,
     value::sealed::Decode,
     wire::{self, Malformed, Parsed},
 };
@@ -23,6 +23,17 @@ pub enum FeatureView<'a> {
     Floats(Vec<f32>),
     /// An `int64_list`.
     Ints(Vec<i64>),
+}
+
+impl From<&FeatureView<'_>> for Feature {
+    fn from(view: &FeatureView<'_>) -> Self {
+        match view {
+            FeatureView::Unset => Self(proto::Feature { list: None }),
+            FeatureView::Bytes(values) => Self::bytes(values),
+            FeatureView::Floats(values) => Self::floats(values.iter().copied()),
+            FeatureView::Ints(values) => Self::ints(values.iter().copied()),
+        }
+    }
 }
 
 /// Byte strings show as text, where the derived form would list their bytes as numbers.
