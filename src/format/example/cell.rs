@@ -2,7 +2,7 @@
 
 use super::{
     Value,
-    encoded::{Encoded, Form, Piece, Summary},
+    encoded::{Encoded, FEATURES, Form, Piece, Summary},
     index::Column,
     message::{self, Count, Wanted},
     wire::Malformed,
@@ -101,7 +101,7 @@ impl Cell<'_> {
     /// The error for a feature that is missing, or has the wrong type or number of values.
     #[cold]
     pub(super) fn mismatch<T: Value>(self, count: Count) -> Error {
-        match message::mismatch(self, Wanted { kind: T::KIND, count }) {
+        match message::mismatch(self.encoded, Wanted { kind: T::KIND, count }) {
             Ok(problem) => self.error(&problem),
             Err(cause) => self.malformed(cause),
         }
@@ -120,6 +120,15 @@ impl Cell<'_> {
     /// An error whose message goes on from the feature's name with `problem`.
     #[cold]
     pub(super) fn error(self, problem: &str) -> Error {
-        self.column.index.input.place(self.record, message::about(self, problem))
+        let (index, key) = (self.column.index, self.column.key);
+        let subject = match (index.map, self.step) {
+            (FEATURES, _) if index.input.sequence => format!("context feature {key:?}"),
+            (FEATURES, _) => format!("feature {key:?}"),
+            (_, None) => format!("feature list {key:?}"),
+            (_, Some(step)) => format!("step {step} of feature list {key:?}"),
+        };
+        let contents =
+            message::contents(index.input.records[self.record].bytes, index.input.sequence);
+        index.input.place(self.record, format!("{subject} {problem}. The record has {contents}"))
     }
 }

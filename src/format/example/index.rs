@@ -15,7 +15,7 @@ use super::{
     wire::{Malformed, Parsed},
 };
 use crate::{
-    Result,
+    Error, Result,
     engine::{CACHE_LINE, warm, warm_head},
 };
 
@@ -33,6 +33,18 @@ pub(super) struct Input<'a> {
     pub(super) batch: bool,
     /// Whether the records are `SequenceExample`s.
     pub(super) sequence: bool,
+}
+
+impl Input<'_> {
+    /// The error for a record of this input.
+    #[cold]
+    pub(super) fn place(self, record: usize, message: String) -> Error {
+        if !self.batch {
+            return Error::bad_element(message);
+        }
+        let message = format!("in a batch of {}, {message}", self.records.len());
+        Error::bad_element(message).with_record(record as u64)
+    }
 }
 
 /// An [`Encoded`] by its place in the record, at half the size.

@@ -3,12 +3,9 @@
 use std::{collections::BTreeMap, fmt};
 
 use super::{
-    cell::Cell,
-    encoded::{self, Encoded, FEATURE_LISTS, FEATURES, Kind, Summary},
-    index::Input,
+    encoded::{self, Encoded, FEATURE_LISTS, FEATURES, Form, Kind, Summary},
     wire::{Malformed, Parsed},
 };
-use crate::Error;
 
 const MAX_KEYS_SHOWN: usize = 50;
 const MAX_KEY_BYTES_SHOWN: usize = 80;
@@ -38,18 +35,6 @@ impl fmt::Display for Wanted {
     }
 }
 
-impl Input<'_> {
-    /// The error for a record of this input.
-    #[cold]
-    pub(super) fn place(self, record: usize, message: String) -> Error {
-        if !self.batch {
-            return Error::bad_element(message);
-        }
-        let message = format!("in a batch of {}, {message}", self.records.len());
-        Error::bad_element(message).with_record(record as u64)
-    }
-}
-
 /// For a record that cannot be read at all.
 #[cold]
 pub(super) fn malformed(record: &[u8], sequence: bool, cause: Malformed) -> String {
@@ -63,30 +48,22 @@ pub(super) fn malformed(record: &[u8], sequence: bool, cause: Malformed) -> Stri
 }
 
 /// What a feature holds, against what was asked for.
-pub(super) fn mismatch(cell: Cell<'_>, wanted: Wanted) -> Parsed<String> {
-    if !cell.is_present() {
+pub(super) fn mismatch(feature: Encoded<'_>, wanted: Wanted) -> Parsed<String> {
+    if feature.form == Form::Absent {
         return Ok(format!(
             "is missing, but the schema asks for {wanted}. Check the key, or let it be missing \
              with `default` or `allow_missing`"
         ));
     }
-    let found = holding(cell.encoded.summary()?);
+    let found = holding(feature.summary()?);
     Ok(format!(
         "holds {found}, but the schema asks for {wanted}. Give the schema the type and shape \
          that were written"
     ))
 }
 
-/// Puts the feature's name before `problem`, and the record's keys after it.
-pub(super) fn about(cell: Cell<'_>, problem: &str) -> String {
-    let (index, key) = (cell.column.index, cell.column.key);
-    let record = index.input.records[cell.record].bytes;
-    let subject = match (index.map, cell.step) {
-        (FEATURES, _) if index.input.sequence => format!("context feature {key:?}"),
-        (FEATURES, _) => format!("feature {key:?}"),
-        (_, None) => format!("feature list {key:?}"),
-        (_, Some(step)) => format!("step {step} of feature list {key:?}"),
-    };
+/// The keys of a record, each with what it holds.
+pub(super) fn contents(record: &[u8], sequence: bool) -> String {
     let features = listing(record, FEATURES, |feature| feature.summary().map(holding));
     let lists = listing(record, FEATURE_LISTS, |list| {
         let mut steps = 0;
@@ -97,13 +74,13 @@ pub(super) fn about(cell: Cell<'_>, problem: &str) -> String {
         Ok(format!("{steps} step{}", if steps == 1 { "" } else { "s" }))
     });
     let features = features.map_or("no features".into(), |keys| format!("the features {keys}"));
-    let lists = match (lists, index.input.sequence) {
+    let lists = match (lists, sequence) {
         (None, false) => String::new(),
         (None, true) => ", and no feature lists".into(),
         (Some(keys), true) => format!(", and the feature lists {keys}"),
         (Some(keys), false) => format!(", and for a `SequenceSchema` the feature lists {keys}"),
     };
-    format!("{subject} {problem}. The record has {features}{lists}")
+    format!("{features}{lists}")
 }
 
 fn holding(Summary { kind, count, .. }: Summary) -> String {
