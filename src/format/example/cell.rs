@@ -1,13 +1,66 @@
 //! The second pass over a batch: one feature of one record, checked and decoded.
 
+use std::ops::Range;
+
 use super::{
     Value,
     encoded::{Encoded, FEATURES, Form, Piece, Summary},
-    index::Column,
+    index::{FeatureIndex, HEAD_BYTES},
     message::{self, Count, Wanted},
     wire::Malformed,
 };
-use crate::{Error, Result};
+use crate::{Error, Result, engine::warm_head};
+
+/// How much of the next record's feature the second pass asks for.
+const FEATURE_BYTES: usize = 4096;
+
+/// One key of every record in a batch.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Column<'a> {
+    index: &'a FeatureIndex<'a>,
+    key: &'a str,
+    number: usize,
+}
+
+impl<'a> FeatureIndex<'a> {
+    pub(super) fn column(&'a self, key: &'a str) -> Column<'a> {
+        let number =
+            self.keys.find(key.as_bytes()).expect("a spec declares the keys that it reads");
+        Column { index: self, key, number }
+    }
+}
+
+impl Column<'_> {
+    #[inline(always)]
+    pub(super) fn cell(&self, record: usize) -> Cell<'_> {
+        let encoded = self.index.feature(record, self.number);
+        Cell { column: self, record, step: None, encoded }
+    }
+
+    #[inline(always)]
+    pub(super) fn cells(&self) -> Cells<'_> {
+        Cells { column: self, records: 0..self.index.len() }
+    }
+}
+
+pub(super) struct Cells<'a> {
+    column: &'a Column<'a>,
+    records: Range<usize>,
+}
+
+impl<'a> Iterator for Cells<'a> {
+    type Item = Cell<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Cell<'a>> {
+        let cell = self.column.cell(self.records.next()?);
+        // The first pass fetched only the ends of a long feature, and the next is likely as long.
+        if cell.encoded.bytes.len() > HEAD_BYTES && !self.records.is_empty() {
+            warm_head(self.column.cell(self.records.start).encoded.bytes, FEATURE_BYTES);
+        }
+        Some(cell)
+    }
+}
 
 /// A feature, a feature list or one of its steps, with all that an error about it needs.
 #[derive(Clone, Copy, Debug)]

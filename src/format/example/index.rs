@@ -3,10 +3,7 @@
 //! The second pass fills one array at a time from this index. It thus knows a padded array's size
 //! before writing to it, and the last of two equal keys wins with nothing to undo.
 
-use std::ops::Range;
-
 use super::{
-    cell::Cell,
     encoded::{self, Encoded, Form},
     keys::Keys,
     message,
@@ -21,9 +18,7 @@ use crate::{
 
 /// For how many records at a time the first pass asks for memory, and for how much of each.
 const GROUP: usize = 32;
-const HEAD_BYTES: usize = 512;
-/// How much of the next record's feature the second pass asks for.
-const FEATURE_BYTES: usize = 4096;
+pub(super) const HEAD_BYTES: usize = 512;
 
 /// The records of one call to a parser.
 #[derive(Clone, Copy, Debug)]
@@ -61,7 +56,7 @@ pub struct FeatureIndex<'a> {
     pub(super) input: Input<'a>,
     /// The field of the record that holds the map.
     pub(super) map: u32,
-    keys: &'a Keys,
+    pub(super) keys: &'a Keys,
     /// A row for each record, with a slot for each key.
     slots: Vec<FeaturePlace>,
 }
@@ -93,10 +88,12 @@ impl<'a> FeatureIndex<'a> {
         self.input.records.len()
     }
 
-    pub(super) fn column(&'a self, key: &'a str) -> Column<'a> {
-        let number =
-            self.keys.find(key.as_bytes()).expect("a spec declares the keys that it reads");
-        Column { index: self, key, number }
+    /// What a record holds under the key with this `number`.
+    #[inline(always)]
+    pub(super) fn feature(&self, record: usize, number: usize) -> Encoded<'a> {
+        let FeaturePlace { start, length, form } = self.slots[record * self.keys.len() + number];
+        let bytes = &self.input.records[record].bytes[start as usize..][..length as usize];
+        Encoded { form, bytes }
     }
 }
 
@@ -123,49 +120,6 @@ fn locate<'a>(
             Ok(())
         },
     )
-}
-
-/// One key of every record in a batch.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Column<'a> {
-    pub(super) index: &'a FeatureIndex<'a>,
-    pub(super) key: &'a str,
-    number: usize,
-}
-
-impl Column<'_> {
-    #[inline(always)]
-    pub(super) fn cell(&self, record: usize) -> Cell<'_> {
-        let index = self.index;
-        let FeaturePlace { start, length, form } =
-            index.slots[record * index.keys.len() + self.number];
-        let bytes = &index.input.records[record].bytes[start as usize..][..length as usize];
-        Cell { column: self, record, step: None, encoded: Encoded { form, bytes } }
-    }
-
-    #[inline(always)]
-    pub(super) fn cells(&self) -> Cells<'_> {
-        Cells { column: self, records: 0..self.index.len() }
-    }
-}
-
-pub(super) struct Cells<'a> {
-    column: &'a Column<'a>,
-    records: Range<usize>,
-}
-
-impl<'a> Iterator for Cells<'a> {
-    type Item = Cell<'a>;
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<Cell<'a>> {
-        let cell = self.column.cell(self.records.next()?);
-        // The first pass fetched only the ends of a long feature, and the next is likely as long.
-        if cell.encoded.bytes.len() > HEAD_BYTES && !self.records.is_empty() {
-            warm_head(self.column.cell(self.records.start).encoded.bytes, FEATURE_BYTES);
-        }
-        Some(cell)
-    }
 }
 
 /// Shuffled records are cold, and lie where the processor cannot guess. Small features come
