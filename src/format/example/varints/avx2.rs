@@ -4,7 +4,7 @@
 
 use std::arch::x86_64::{_mm256_loadu_si256, _mm256_movemask_epi8};
 
-use super::{HIGH_BITS, squeeze};
+use super::portable::{HIGH_BITS, squeeze};
 
 const WINDOW: usize = 32;
 

@@ -2,7 +2,9 @@
 
 use std::{arch::x86_64::*, sync::LazyLock};
 
-use super::{Malformed, Parsed, WINDOW};
+use crate::example::wire::{Malformed, Parsed};
+
+const WINDOW: usize = 64;
 
 /// Proof that the processor has every instruction used here.
 #[derive(Clone, Copy)]

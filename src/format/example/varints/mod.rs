@@ -9,11 +9,10 @@ mod avx2;
 mod avx512;
 #[cfg(target_arch = "x86_64")]
 mod narrow;
+mod portable;
 
-use super::wire::{self, Malformed, Parsed};
-
-const WINDOW: usize = 64;
-const HIGH_BITS: u64 = 0x8080_8080_8080_8080;
+use self::portable::{HIGH_BITS, squeeze};
+use super::wire::Parsed;
 
 /// Appends the values of `run`. After an error, `out` may hold some of them.
 #[inline(always)]
@@ -57,10 +56,10 @@ fn decode_long(run: &[u8], out: &mut Vec<i64>) -> Parsed<()> {
         return if rest.is_empty() || cpu.decode(rest, out) {
             Ok(())
         } else {
-            decode_portable(rest, out)
+            portable::decode(rest, out)
         };
     }
-    decode_portable(run, out)
+    portable::decode(run, out)
 }
 
 /// The number of values that [`decode`] gives if it succeeds.
@@ -73,56 +72,7 @@ pub(super) fn count(run: &[u8]) -> usize {
     if let Some(count) = avx2::Avx2::detect().and_then(|cpu| cpu.count(run)) {
         return count;
     }
-    count_portable(run)
-}
-
-fn count_portable(run: &[u8]) -> usize {
-    // Sums of bytes vectorise best, and these cannot overflow.
-    let in_part = |part: &[u8]| part.iter().map(|&byte| u8::from(byte < 0x80)).sum::<u8>();
-    run.chunks(224).map(|part| usize::from(in_part(part))).sum()
-}
-
-#[inline(always)]
-fn decode_portable(mut run: &[u8], out: &mut Vec<i64>) -> Parsed<()> {
-    // Eight bytes can be loaded from any start in the window.
-    let (mut padded, mut values) = ([0; WINDOW + 8], [0; WINDOW]);
-    while !run.is_empty() {
-        let length = run.len().min(WINDOW);
-        let window = run.first_chunk().unwrap_or_else(|| {
-            padded[..length].copy_from_slice(&run[..length]);
-            &padded
-        });
-        let word = |at: usize| u64::from_le_bytes(std::array::from_fn(|i| window[at % WINDOW + i]));
-        let mut finals = (0..WINDOW).step_by(8).fold(0, |finals, at| {
-            finals | ((!word(at) & HIGH_BITS).wrapping_mul(0x0002_0408_1020_4081) >> 56) << at
-        });
-        finals &= u64::MAX >> (WINDOW - length);
-        if finals == 0 {
-            return Err(Malformed::Varint);
-        }
-        let used = WINDOW - finals.leading_zeros() as usize;
-        let (mut start, mut count) = (0, 0);
-        while finals != 0 {
-            let (first, last) = (start, finals.trailing_zeros() as usize);
-            finals &= finals - 1;
-            values[count % WINDOW] = match last - first {
-                ..8 => squeeze(word(first) & u64::MAX >> (56 - 8 * (last - first))),
-                _ => wire::varint(&mut &window[first..]).map_err(|_| Malformed::Varint)?,
-            } as i64;
-            (start, count) = (last + 1, count + 1);
-        }
-        out.extend_from_slice(&values[..count]);
-        run = &run[used..];
-    }
-    Ok(())
-}
-
-/// Joins the low seven bits of each byte.
-#[inline(always)]
-fn squeeze(word: u64) -> u64 {
-    let word = word & 0x007f_007f_007f_007f | (word & 0x7f00_7f00_7f00_7f00) >> 1;
-    let word = word & 0x0000_3fff_0000_3fff | (word & 0x3fff_0000_3fff_0000) >> 2;
-    word & 0x0fff_ffff | (word >> 32) << 28
+    portable::count(run)
 }
 
 #[cfg(test)]
@@ -142,12 +92,12 @@ mod tests {
     /// `decode` and `count` use vector instructions where the processor has them.
     fn check(run: &[u8]) {
         let expected = by_prost(run);
-        for decoder in [decode, decode_long, decode_portable] {
+        for decoder in [decode, decode_long, portable::decode] {
             let mut values = vec![-7];
             assert_eq!(decoder(run, &mut values).ok().map(|()| values), expected);
         }
         let finals = run.iter().filter(|&&byte| byte < 0x80).count();
-        assert_eq!((count(run), count_portable(run)), (finals, finals));
+        assert_eq!((count(run), portable::count(run)), (finals, finals));
         #[cfg(target_arch = "x86_64")]
         if let Some(cpu) = avx2::Avx2::detect() {
             let mut values = vec![-7];
@@ -189,7 +139,7 @@ mod tests {
 
     #[test]
     fn long_varints_at_every_place_in_a_window() {
-        for before in 0..=WINDOW + 1 {
+        for before in 0..=portable::WINDOW + 1 {
             for continued in [7, 8, 9, 10, 11, 63, 64, 65] {
                 for last in [0, 1, 2, 0x7f, 0x80] {
                     check(&[vec![5; before], vec![0xff; continued], vec![last]].concat());
