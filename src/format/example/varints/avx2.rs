@@ -6,7 +6,7 @@ use std::arch::x86_64::{_mm256_loadu_si256, _mm256_movemask_epi8};
 
 use super::portable::{HIGH_BITS, squeeze};
 
-const WINDOW: usize = 32;
+pub(super) const WINDOW: usize = 32;
 
 /// Proof that the processor has the instructions.
 #[derive(Clone, Copy)]
@@ -25,13 +25,6 @@ impl Avx2 {
     pub(super) fn decode(self, run: &[u8], out: &mut Vec<i64>) -> bool {
         // SAFETY: `self` proves that the processor has the features.
         run.len() >= WINDOW && unsafe { decode(run, out) }
-    }
-
-    /// Appends the first values as far as they are narrow, and returns the rest of the run.
-    #[inline]
-    pub(super) fn decode_narrow<'a>(self, run: &'a [u8], out: &mut Vec<i64>) -> &'a [u8] {
-        // SAFETY: `self` proves that the processor has the features.
-        if run.len() >= WINDOW { unsafe { super::narrow::decode(run, out) } } else { run }
     }
 
     /// `None` for a short run.

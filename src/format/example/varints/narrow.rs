@@ -2,6 +2,8 @@
 
 use std::arch::x86_64::*;
 
+use super::avx2::{self, Avx2, WINDOW};
+
 /// How many bytes' final bits choose a step.
 const SEEN: usize = 12;
 const LOADED: usize = 16;
@@ -48,13 +50,22 @@ static PLACES: [[i8; LOADED]; 256] = {
     all
 };
 
+impl Avx2 {
+    /// Appends the first values as far as they are narrow, and returns the rest of the run.
+    #[inline]
+    pub(super) fn decode_narrow<'a>(self, run: &'a [u8], out: &mut Vec<i64>) -> &'a [u8] {
+        // SAFETY: `self` proves that the processor has the features.
+        if run.len() >= WINDOW { unsafe { decode(run, out) } } else { run }
+    }
+}
+
 /// Appends the values up to the first that is wider or cut, and returns the rest of `run`, which
 /// has at least 32 bytes.
 #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
-pub(super) fn decode<'a>(run: &'a [u8], out: &mut Vec<i64>) -> &'a [u8] {
+fn decode<'a>(run: &'a [u8], out: &mut Vec<i64>) -> &'a [u8] {
     let (mut at, last_load) = (0, run.len() - LOADED);
     loop {
-        let [low, high] = [at, at + 32].map(|at| u64::from(super::avx2::finals(run, at)));
+        let [low, high] = [at, at + 32].map(|at| u64::from(avx2::finals(run, at)));
         let mut finals = low | high << 32;
         for _ in 0..STEPS_IN_WINDOW {
             let Step { widths, bytes, values } = STEPS[finals as usize % STEPS.len()];
