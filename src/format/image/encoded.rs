@@ -104,10 +104,3 @@ impl<'a> Encoded<'a> {
         }
     }
 }
-
-/// The error for an image that cannot be decoded.
-pub(super) fn damaged(format: &str, cause: impl std::fmt::Display) -> Error {
-    Error::bad_element(format!(
-        "this {format} is damaged ({cause}): replace it, or skip it with `ignore_errors`"
-    ))
-}

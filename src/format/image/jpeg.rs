@@ -5,7 +5,7 @@
 
 use std::{borrow::Cow, collections::BTreeMap, ops::Range};
 
-use super::encoded::damaged;
+use super::damaged::damaged;
 use crate::{Error, Result};
 
 /// Encoders write about ten. Each costs a pass over the whole image, however short it is.

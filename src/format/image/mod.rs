@@ -20,6 +20,7 @@
 
 mod batch;
 mod crop;
+mod damaged;
 mod encoded;
 mod erasing;
 mod float;

@@ -8,7 +8,7 @@ use image::{
 };
 
 use super::{
-    encoded::damaged,
+    damaged::damaged,
     pixels::{Pixels, room},
 };
 use crate::{Error, Result};

@@ -5,7 +5,7 @@ use std::io::{Cursor, ErrorKind};
 use png::{ColorType, Decoder, DecodingError, Reader, Transformations};
 
 use super::{
-    encoded::damaged,
+    damaged::damaged,
     pixels::{Pixels, room},
 };
 use crate::{Error, Result};

@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_int};
 use turbojpeg_sys as tj;
 
 use super::{
-    encoded::damaged,
+    damaged::damaged,
     jpeg::Jpeg,
     pixels::{Pixels, Region, room},
 };

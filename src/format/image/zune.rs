@@ -7,7 +7,7 @@ use zune_jpeg::{
 };
 
 use super::{
-    encoded::damaged,
+    damaged::damaged,
     jpeg::{Jpeg, MOST_SCANS},
     pixels::{Pixels, Region, room},
 };
