@@ -18,7 +18,7 @@ impl<T: Copy> Transform<T> {
     /// The first image's that fails, with its place in the batch as the record. Also if the results
     /// differ in shape.
     pub fn decode_batch(&self, images: &[impl AsRef<[u8]>]) -> Result<Array4<T>> {
-        stack(images, |image, out| Ok(self.run_encoded(image, None, out)?.0))
+        stack(images, |image, out| Ok(self.settings.run_encoded(&self.writer, image, None, out)?.0))
     }
 
     /// As [`decode_batch`](Self::decode_batch), with each image's draws taken from `rng` in turn.
@@ -30,7 +30,9 @@ impl<T: Copy> Transform<T> {
         images: &[impl AsRef<[u8]>],
         rng: &mut ElementRng,
     ) -> Result<Array4<T>> {
-        stack(images, |image, out| Ok(self.run_encoded(image, Some(rng), out)?.0))
+        stack(images, |image, out| {
+            Ok(self.settings.run_encoded(&self.writer, image, Some(rng), out)?.0)
+        })
     }
 }
 

@@ -6,13 +6,12 @@ use fast_image_resize::Resizer;
 use ndarray::ArrayRef3;
 
 use super::{
-    Geometry, Transform,
-    encoded::Encoded,
-    mapping::{Mapping, needs_rng},
+    Channels, ColorJitter, Geometry, RandomErasing,
+    encoded::{Encoded, Opening},
+    mapping::{Mapping, Step, needs_rng},
     pixels::Pixels,
-    resample,
-    transform::Settings,
-    writer::Effects,
+    resample::{self, Output},
+    writer::{Effects, Writer},
 };
 use crate::{ElementRng, Error, Result};
 
@@ -21,18 +20,31 @@ const MOST_KEPT_BYTES: usize = 16 << 20;
 
 pub(super) type Shape = (usize, usize, usize);
 
-impl<T> Transform<T> {
+/// All that does not depend on the type of the samples.
+#[derive(Clone, Debug)]
+pub(super) struct Settings {
+    pub(super) channels: Channels,
+    pub(super) opening: Opening,
+    pub(super) steps: Vec<Step>,
+    pub(super) antialias: bool,
+    pub(super) jitters: Vec<ColorJitter>,
+    pub(super) erasings: Vec<RandomErasing>,
+    pub(super) output: Output,
+}
+
+impl Settings {
     /// Appends the samples to `out`.
-    pub(super) fn run_encoded(
+    pub(super) fn run_encoded<T>(
         &self,
+        writer: &Writer<T>,
         encoded: &[u8],
         rng: Option<&mut ElementRng>,
         out: &mut Vec<T>,
     ) -> Result<(Shape, Geometry)> {
         let image = Encoded::open(encoded)?;
-        let orientation = self.settings.opening.orientation(image.exif());
+        let orientation = self.opening.orientation(image.exif());
         let (height, width) = orientation.upright_size(image.size());
-        let (geometry, effects) = self.settings.draw((height, width), rng)?;
+        let (geometry, effects) = self.draw((height, width), rng)?;
         let mut mapping = geometry.mapping.clone();
         let shrink = image.shrink(mapping.surplus());
         mapping.shrink_source(shrink, orientation.padding((height, width), shrink));
@@ -40,13 +52,14 @@ impl<T> Transform<T> {
         with_buffers(|decoded, turned, buffers| {
             let stored = image.decode(&orientation.stored(&region, size), shrink, decoded)?;
             let pixels = orientation.turn(stored, &region, size, turned);
-            Ok((self.finish(pixels, mapping, &effects, buffers, out)?, geometry))
+            Ok((self.finish(writer, pixels, mapping, &effects, buffers, out)?, geometry))
         })
     }
 
     /// Appends the samples to `out`.
-    pub(super) fn run_decoded(
+    pub(super) fn run_decoded<T>(
         &self,
+        writer: &Writer<T>,
         image: &ArrayRef3<u8>,
         rng: Option<&mut ElementRng>,
         out: &mut Vec<T>,
@@ -59,22 +72,23 @@ impl<T> Transform<T> {
                  ({height}, {width}, {depth})"
             )));
         };
-        let (geometry, effects) = self.settings.draw((height, width), rng)?;
+        let (geometry, effects) = self.draw((height, width), rng)?;
         let (pixels, mapping) = (Pixels::whole(data, depth, width), geometry.mapping.clone());
         with_buffers(|_, _, buffers| {
-            Ok((self.finish(pixels, mapping, &effects, buffers, out)?, geometry))
+            Ok((self.finish(writer, pixels, mapping, &effects, buffers, out)?, geometry))
         })
     }
 
-    fn finish(
+    fn finish<T>(
         &self,
+        writer: &Writer<T>,
         pixels: Pixels<'_>,
         mut mapping: Mapping,
         effects: &Effects,
         Buffers { converted, resized, resizer, planes }: &mut Buffers,
         out: &mut Vec<T>,
     ) -> Result<Shape> {
-        let Settings { channels, antialias, ref output, .. } = self.settings;
+        let Self { channels, antialias, ref output, .. } = *self;
         let mut pixels = pixels.convert(&mapping.region(), channels, converted);
         // An image that is only enlarged has nothing to average.
         if antialias && mapping.rows.step.max(mapping.columns.step) > 1.0 {
@@ -83,12 +97,10 @@ impl<T> Transform<T> {
         }
         let ((height, width), depth) = (mapping.size(), pixels.depth);
         out.reserve_exact(height * width * depth);
-        self.writer.write(pixels, &mapping, effects, output, planes, out);
+        writer.write(pixels, &mapping, effects, output, planes, out);
         Ok(if output.channels_first { (depth, height, width) } else { (height, width, depth) })
     }
-}
 
-impl Settings {
     /// Seeded results are a public promise, so the order of these draws may not change.
     fn draw(
         &self,

@@ -3,8 +3,14 @@
 use ndarray::{Array2, Array3, ArrayRef3};
 
 use super::{
-    Channels, ColorJitter, Float, Geometry, RandomErasing, RandomResizedCrop, crop::checked_size,
-    encoded::Opening, mapping::Step, mask::Mask, resample::Output, run::Shape, writer::Writer,
+    Channels, ColorJitter, Float, Geometry, RandomErasing, RandomResizedCrop,
+    crop::checked_size,
+    encoded::Opening,
+    mapping::Step,
+    mask::Mask,
+    resample::Output,
+    run::{Settings, Shape},
+    writer::Writer,
 };
 use crate::{ElementRng, Result};
 
@@ -31,18 +37,6 @@ use crate::{ElementRng, Result};
 pub struct Transform<T = u8> {
     pub(super) settings: Settings,
     pub(super) writer: Writer<T>,
-}
-
-/// All that does not depend on the type of the samples.
-#[derive(Clone, Debug)]
-pub(super) struct Settings {
-    pub(super) channels: Channels,
-    pub(super) opening: Opening,
-    pub(super) steps: Vec<Step>,
-    pub(super) antialias: bool,
-    pub(super) jitters: Vec<ColorJitter>,
-    pub(super) erasings: Vec<RandomErasing>,
-    pub(super) output: Output,
 }
 
 impl Transform {
@@ -290,7 +284,7 @@ impl<T> Transform<T> {
         encoded: &[u8],
         rng: Option<&mut ElementRng>,
     ) -> Result<(Array3<T>, Geometry)> {
-        as_array(|out| self.run_encoded(encoded, rng, out))
+        as_array(|out| self.settings.run_encoded(&self.writer, encoded, rng, out))
     }
 
     /// As [`decode_with_geometry`](Self::decode_with_geometry), for pixels that [`apply`](Self::apply)
@@ -300,7 +294,7 @@ impl<T> Transform<T> {
         pixels: &ArrayRef3<u8>,
         rng: Option<&mut ElementRng>,
     ) -> Result<(Array3<T>, Geometry)> {
-        as_array(|out| self.run_decoded(pixels, rng, out))
+        as_array(|out| self.settings.run_decoded(&self.writer, pixels, rng, out))
     }
 
     /// Crops, resizes and flips a mask that has no image, as [`Geometry::decode_mask`] does one that has.
