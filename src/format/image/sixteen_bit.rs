@@ -4,7 +4,7 @@ use ndarray::{Array3, Ix3};
 use png::Transformations;
 
 use super::{
-    Channels, decode,
+    Channels, Transform,
     encoded::{Encoded, Opening},
     pixels::luma,
     png::Png,
@@ -14,7 +14,7 @@ use crate::{
     tensor::buffer::{reserve, shaped},
 };
 
-/// As [`decode`], with samples from 0 to 65,535, so that a 16-bit PNG loses nothing.
+/// As [`decode`](super::decode), with samples from 0 to 65,535, so that a 16-bit PNG loses nothing.
 ///
 /// The samples of any other image are multiplied by 257, so that white stays white.
 /// [`decode_mask`](super::decode_mask) never scales.
@@ -30,11 +30,12 @@ use crate::{
 ///
 /// # Errors
 ///
-/// As [`decode`].
+/// As [`decode`](super::decode).
 #[doc(alias = "uint16")]
 pub fn decode_u16(encoded: &[u8], channels: Channels) -> Result<Array3<u16>> {
     if !matches!(Encoded::open(encoded)?, Encoded::Png(png) if png.stored_as().1 == 16) {
-        return Ok(decode(encoded, channels)?.mapv(|sample| u16::from(sample) * 257));
+        let narrow = Transform::new(channels).decode(encoded)?;
+        return Ok(narrow.mapv(|sample| u16::from(sample) * 257));
     }
     let png = Png::open_with(encoded, Transformations::EXPAND)?;
     let ((height, width), depth) = (png.size(), channels.count());
