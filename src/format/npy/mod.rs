@@ -1,6 +1,7 @@
 //! The rows of a NumPy array in a `.npy` or `.npz` file, with random access.
 
 mod archive;
+mod builder;
 mod decoder;
 mod header;
 mod row;
@@ -9,7 +10,7 @@ mod source;
 mod tests;
 pub(super) mod vector;
 
-pub use self::row::Row;
+pub use self::{builder::Reader, row::Row};
 use super::reader::{Compression, HEAD, refuse_placeholder};
 use crate::{Dataset, Error, Result, storage::File};
 
@@ -78,51 +79,7 @@ pub fn decode<R: Row>(bytes: &[u8]) -> Result<R> {
     })
 }
 
-/// Options for reading.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct Reader {
-    array: Option<String>,
-    max_row_bytes: usize,
-}
-
-default_is_new!(Reader);
-
 impl Reader {
-    /// The default options.
-    pub fn new() -> Self {
-        Self { array: None, max_row_bytes: 256 << 20 }
-    }
-
-    /// Reads the array of this name from an `.npz` file. It has random access unless it is compressed.
-    ///
-    /// ```
-    /// use tensorfeed::{ndarray::{Array1, array}, npy, prelude::*};
-    /// # tensorfeed::__doctest(async {
-    /// # let file = "tests/fixtures/ordinary/arrays.npz";
-    /// // numpy.savez(file, x=features, y=labels)
-    /// let features = npy::Reader::new().array("x").read::<Array1<f64>>(file);
-    /// let labels = npy::Reader::new().array("y").read::<i64>(file);
-    /// assert_eq!(features.zip(labels).to_vec().await?[2], (array![1., 1.25], 2));
-    /// # Ok(()) });
-    /// ```
-    #[doc(alias = "npz")]
-    pub fn array(self, name: impl Into<String>) -> Self {
-        Self { array: Some(name.into()), ..self }
-    }
-
-    /// The size of the largest row to accept. The default is 256 MiB. A compressed array in Fortran
-    /// order is held whole, so the limit is on all of it.
-    ///
-    /// # Panics
-    /// If `bytes` is 0.
-    #[track_caller]
-    pub fn max_row_bytes(mut self, bytes: usize) -> Self {
-        assert!(bytes > 0, "the limit on a row's size must not be 0");
-        self.max_row_bytes = bytes;
-        self
-    }
-
     /// As [`read`], with these options.
     pub fn read<R: Row>(&self, file: impl Into<File>) -> Dataset<R> {
         source::dataset(file.into(), self.clone())
