@@ -22,10 +22,10 @@ pub(crate) use self::{
     load::SharedLoad,
     meter::{Meter, Role},
     pipe::{Readers, Sender, pipe, read_ahead},
-    pool::Pool,
+    pool::{Pool, cores},
     queue::TaskQueue,
     recycler::Recycler,
-    resources::{Lease, cores},
+    resources::Lease,
     task::{Executor, Pipeline, Task},
     warm::{CACHE_LINE, warm, warm_head},
 };

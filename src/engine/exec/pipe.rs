@@ -13,7 +13,7 @@ use std::{
 
 use futures::FutureExt;
 
-use super::{Executor, Lease, Task, task::Work};
+use super::{Executor, Lease, Task, pool::Work};
 use crate::{
     Result,
     engine::{Flow, Items, Polled, Run, lock},

@@ -7,7 +7,8 @@
 
 use std::{
     collections::VecDeque,
-    sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError},
+    num::NonZero,
+    sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard, PoisonError},
     task::Waker,
     time::{Duration, Instant},
 };
@@ -17,9 +18,7 @@ use cpu_time::ProcessTime;
 use tokio::runtime::Handle;
 
 use super::{
-    cores,
     headroom::Headroom,
-    task::Work,
     usage::{Stopwatch, ThreadDemand, Usage},
 };
 use crate::engine::lock;
@@ -33,6 +32,18 @@ const STALL: Duration = Duration::from_millis(100);
 const LONGEST_UNWOKEN: Duration = Duration::from_millis(2);
 /// After this much work, the time that a thread takes to make its `Headroom` is small beside it.
 const BUSY: Duration = Duration::from_millis(10);
+
+/// The cores that this process may use.
+pub(crate) fn cores() -> usize {
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get));
+    *CORES
+}
+
+/// A future that can run in the background.
+pub(crate) trait Work: Future<Output: Send + 'static> + Send + 'static {}
+
+impl<F: Future<Output: Send + 'static> + Send + 'static> Work for F {}
 
 /// One poll of a future, and the runtime that it belongs to. Dropping it cancels the future.
 type Job = async_task::Runnable<Handle>;

@@ -2,21 +2,13 @@
 
 use std::{
     fmt,
-    num::NonZero,
     sync::{
         Arc, LazyLock,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
 };
 
-use super::Pool;
-
-/// The cores that this process may use.
-pub(crate) fn cores() -> usize {
-    static CORES: LazyLock<usize> =
-        LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get));
-    *CORES
-}
+use super::{Pool, cores};
 
 static DEFAULT_MEMORY: LazyLock<usize> = LazyLock::new(|| {
     let mut system = sysinfo::System::new();

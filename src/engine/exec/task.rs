@@ -17,7 +17,7 @@ use futures::FutureExt;
 use tokio::runtime::Handle;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Meter, Pool, gauge::Gauges, resources::Resources};
+use super::{Meter, Pool, gauge::Gauges, pool::Work, resources::Resources};
 use crate::{Error, ErrorKind, Result, engine::lock};
 
 /// What a dataset shares with its clones and epochs, and a rank's lanes with each other.
@@ -125,11 +125,6 @@ impl Executor {
         runtime().map_or(Task::ready(None), |runtime| Task::OnPool(pool.run(runtime, timed)))
     }
 }
-
-/// A future that can run in the background.
-pub(crate) trait Work: Future<Output: Send + 'static> + Send + 'static {}
-
-impl<F: Future<Output: Send + 'static> + Send + 'static> Work for F {}
 
 /// As [`Executor::spawn`], for the current stage if there is one.
 pub(crate) fn spawn<F: Work>(future: F) -> Task<F::Output> {
