@@ -10,13 +10,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Executor, Lease};
 use crate::engine::lock;
 
-/// Memory that the allocator had free, and that elements can fill without the process growing.
-const REUSED: usize = 16 << 20;
-/// The most elements to hold before a result has been measured.
-const UNMEASURED: usize = 16;
 /// How often to look at the process until a stage first holds two elements.
 const STALE: Duration = Duration::from_millis(50);
 
@@ -49,12 +44,21 @@ struct Tally {
 
 /// The bytes of one element.
 #[derive(Clone, Copy)]
-struct Size {
-    likely: usize,
-    most: usize,
+pub(super) struct Size {
+    pub(super) likely: usize,
+    pub(super) most: usize,
 }
 
 impl Gauge {
+    pub(super) fn new(reused: usize) -> Self {
+        Self { reused, ..Self::default() }
+    }
+
+    /// Those of an input and of a result, once they have been measured.
+    pub(super) fn sizes(&self) -> [Option<Size>; 2] {
+        self.sides.each_ref().map(|tally| tally.size)
+    }
+
     fn add(&mut self, side: Side, count: usize, resident: impl FnOnce() -> usize) {
         let tally = &mut self.sides[side as usize];
         tally.held += count;
@@ -76,40 +80,6 @@ impl Gauge {
     }
 }
 
-/// How many elements one running stage may hold.
-pub(crate) struct Allowance {
-    exec: Executor,
-    gauge: Arc<Mutex<Gauge>>,
-    lease: Lease,
-}
-
-impl Allowance {
-    /// `depth` tells the stage from others of its name in the pipeline.
-    pub(crate) fn new<T: 'static>(exec: &Executor, depth: usize) -> Self {
-        let reused = REUSED.min(exec.resources().memory_limit() / 16);
-        let new = || Arc::new(Mutex::new(Gauge { reused, ..Gauge::default() }));
-        let key = (TypeId::of::<T>(), exec.meter.name, depth);
-        let gauge = lock(&exec.pipeline.gauges).entry(key).or_insert_with(new).clone();
-        let (exec, lease) = (exec.clone(), exec.resources().lease(0));
-        Self { exec, gauge, lease }
-    }
-
-    /// A count of none yet, for elements on one side of the stage.
-    pub(crate) fn occupancy(&self, side: Side) -> Occupancy {
-        Occupancy { gauge: self.gauge.clone(), side, count: 0 }
-    }
-
-    /// Counts `held` elements against the budget, and returns how many it has room for in all.
-    pub(crate) fn update(&mut self, held: usize) -> usize {
-        let [input, result] = lock(&self.gauge).sides.each_ref().map(|tally| tally.size);
-        let (limit, sizes) =
-            (result.map_or(UNMEASURED, |_| usize::MAX), input.iter().chain(&result));
-        self.lease.resize(held * sizes.clone().map(|size| size.likely).max().unwrap_or(0));
-        let room = self.exec.resources().memory_free() + self.lease.bytes();
-        (room / sizes.map(|size| size.most).sum::<usize>().max(1)).clamp(1, limit)
-    }
-}
-
 /// A number of elements that are in memory until this is dropped.
 pub(crate) struct Occupancy {
     gauge: Arc<Mutex<Gauge>>,
@@ -118,6 +88,10 @@ pub(crate) struct Occupancy {
 }
 
 impl Occupancy {
+    pub(super) fn new(gauge: Arc<Mutex<Gauge>>, side: Side) -> Self {
+        Self { gauge, side, count: 0 }
+    }
+
     pub(crate) fn set(&mut self, count: usize) {
         let before = std::mem::replace(&mut self.count, count);
         if count != before {
@@ -144,7 +118,7 @@ mod tests {
 
     /// The likely and the greatest size in MB, after the process had these as each result arrived.
     fn learnt(residents: &[usize]) -> (usize, usize) {
-        let mut gauge = Gauge { reused: 16 * MB, ..Gauge::default() };
+        let mut gauge = Gauge::new(16 * MB);
         gauge.add(Side::Inputs, 1, || 100 * MB);
         residents.iter().for_each(|resident| gauge.add(Side::Results, 1, || resident * MB));
         gauge.sides[1].size.map(|size| (size.likely / MB, size.most / MB)).unwrap()

@@ -1,5 +1,6 @@
 //! Where work runs, and the threads and memory that it may take.
 
+mod allowance;
 mod clock;
 mod depth;
 mod gauge;
@@ -16,9 +17,10 @@ mod usage;
 mod warm;
 
 pub(crate) use self::{
+    allowance::Allowance,
     clock::{Clock, Pace},
     depth::DepthTuner,
-    gauge::{Allowance, Occupancy, Side},
+    gauge::{Occupancy, Side},
     load::SharedLoad,
     meter::{Meter, Role},
     pipe::{Readers, Sender, pipe, read_ahead},
