@@ -173,7 +173,8 @@ impl Pool {
         firsts.into_iter().for_each(|job| self.start_thread(job));
     }
 
-    /// Adds threads while all are blocked, as they may be waiting for a job that is still queued.
+    /// Does what a finished job would, while none finishes: it wakes consumers, and reports a stall,
+    /// in which the threads may be waiting for a job that is still queued.
     fn watch(self: &Arc<Self>) {
         for turn in 1u64.. {
             let (started, state) = (ProcessTime::now(), lock(&self.state));
@@ -185,7 +186,7 @@ impl Pool {
             // In a busy process they may be computing, so it takes far longer to add one.
             let is_due = started.elapsed() < STALL / 2 || turn % 30 == 0;
             if is_due && !std::mem::take(&mut state.has_progressed) && !state.jobs.is_empty() {
-                state.limit += usize::from(state.limit < ThreadDemand::MOST_WAITING);
+                state.limit = ThreadDemand::after_stall(state.limit);
                 self.dispatch(state);
             }
         }
@@ -247,8 +248,9 @@ impl NewThread {
         let mut next = lock(&self.first).take();
         let runtime = Handle::current().id();
         let state = lock(&self.pool.state);
+        let is_elastic = state.demand.is_some();
         // When the limit falls, the threads that came last are the ones to leave.
-        let is_extra = state.demand.as_ref().map(|demand| state.threads > demand.computing);
+        let is_extra = state.demand.as_ref().is_some_and(|demand| state.threads > demand.computing);
         drop(state);
         let (mut worked, mut headroom) = (Duration::ZERO, None);
         while let Some(job) = next {
@@ -256,14 +258,14 @@ impl NewThread {
             if job.metadata().id() != runtime {
                 return self.pool.start_thread(job);
             }
-            let stopwatch = Stopwatch::start(is_extra.is_some());
+            let stopwatch = Stopwatch::start(is_elastic);
             job.run();
             let usage = stopwatch.stop();
             worked += usage.wall;
-            if worked > BUSY && is_extra != Some(true) {
+            if worked > BUSY && !is_extra {
                 headroom.get_or_insert_with(Headroom::new);
             }
-            next = self.pool.next_job(usage, is_extra == Some(true));
+            next = self.pool.next_job(usage, is_extra);
         }
     }
 }

@@ -12,7 +12,8 @@ pub(super) struct Usage {
     pub(super) blocked: Duration,
 }
 
-/// The number of threads at which a given number of them are computing.
+/// The number of threads at which a given number of them are computing. It has every rule that moves
+/// a pool's limit.
 pub(super) struct ThreadDemand {
     pub(super) computing: usize,
     threads: usize,
@@ -24,10 +25,15 @@ pub(super) struct ThreadDemand {
 impl ThreadDemand {
     /// The time that each thread works between two decisions.
     const PERIOD: Duration = Duration::from_millis(10);
-    pub(super) const MOST_WAITING: usize = 64;
+    const MOST_WAITING: usize = 64;
 
     pub(super) fn new(computing: usize) -> Self {
         Self { computing, threads: computing, wanted: computing, recent: Usage::default() }
+    }
+
+    /// The limit while no job finishes, and so `update` learns nothing. The next `update` replaces it.
+    pub(super) fn after_stall(limit: usize) -> usize {
+        limit + usize::from(limit < Self::MOST_WAITING)
     }
 
     /// Takes the work finished since the last call, and returns the number of threads to use.
