@@ -1,5 +1,6 @@
 //! Saving a position, and going on from it.
 
+mod body;
 mod difference;
 mod encoding;
 mod fingerprint;
@@ -9,11 +10,12 @@ mod trace;
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-
-pub(crate) use self::reopen::Reopening;
+pub(crate) use self::{
+    body::{Body, Part},
+    reopen::Reopening,
+};
 use self::{fingerprint::Fingerprint, pass::Pass};
-use crate::{Dataset, DatasetExt, Error, Result, dataset::Place, engine::Saved};
+use crate::{Dataset, DatasetExt, Error, Result, dataset::Place};
 
 /// A position in a dataset, which holds no buffers and is usually a few hundred bytes.
 ///
@@ -21,29 +23,6 @@ use crate::{Dataset, DatasetExt, Error, Result, dataset::Place, engine::Saved};
 /// a checksum, and every later release opens it. See [`Dataset::checkpoint`].
 #[derive(Clone, PartialEq, Eq)]
 pub struct Checkpoint(pub(crate) Body);
-
-/// Part of the checkpoint format.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Body {
-    pub(crate) epoch: u64,
-    /// The items delivered, or for lanes the steps.
-    pub(crate) position: u64,
-    /// The number of lanes in the whole job, or 0 for a plain dataset.
-    pub(crate) lanes: u64,
-    pub(crate) parts: Vec<Part>,
-}
-
-/// The position of a dataset or of one lane. Part of the checkpoint format.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Part {
-    pub(crate) lane: u64,
-    /// Whether a lane has been read to its end.
-    pub(crate) ended: bool,
-    data_epoch: u64,
-    position: u64,
-    fingerprint: Fingerprint,
-    saved: Saved,
-}
 
 impl Checkpoint {
     /// The epoch that was being read: the argument of the final [`Dataset::epoch`], or else 0. Only
