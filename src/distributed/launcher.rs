@@ -17,7 +17,34 @@ const KUBERNETES: Launcher = ("JOB_COMPLETION_INDEX", &["WORLD_SIZE", "JOB_COMPL
 /// Slurm numbers its own steps, such as a batch script, from here on, or prints them as negative.
 const FIRST_SPECIAL_STEP: i64 = 0xffff_fff0;
 
-pub(super) struct Environment {
+impl Rank {
+    /// What the launcher says, or rank 0 of 1 without one. The first row whose rank is set counts.
+    ///
+    /// | Launcher | Rank | World size |
+    /// |---|---|---|
+    /// | torchrun | `RANK` | `WORLD_SIZE` |
+    /// | Open MPI | `OMPI_COMM_WORLD_RANK` | `OMPI_COMM_WORLD_SIZE` |
+    /// | MPICH | `PMI_RANK` | `PMI_SIZE` |
+    /// | Slurm's `srun` | `SLURM_PROCID` | `SLURM_STEP_NUM_TASKS` or `SLURM_NTASKS` |
+    /// | Kubernetes indexed job | `JOB_COMPLETION_INDEX` | `WORLD_SIZE` or `JOB_COMPLETIONS`, which you set |
+    ///
+    /// A program that a Slurm batch script starts without `srun` runs alone, and is rank 0 of 1.
+    /// The variables that were used are logged at the level `INFO`.
+    ///
+    /// # Errors
+    /// If a rank or a world size is set without the other, is no number, or is out of range. Also
+    /// if the variables may be left over from an outer launcher:
+    ///
+    /// - `RANK` disagrees with MPI, or with Slurm about the same number of ranks, and no
+    ///   `LOCAL_RANK` shows that it was set for this process.
+    /// - The program runs in the shell of an `srun --pty` with several tasks.
+    /// - A batch script has inherited the variables of the step that submitted it.
+    pub fn from_env() -> Result<Self> {
+        Environment::of_process().rank()
+    }
+}
+
+struct Environment {
     variables: Vec<(String, String)>,
     process_id: u32,
     has_terminal: fn() -> bool,
@@ -30,7 +57,7 @@ struct Claim {
 }
 
 impl Environment {
-    pub(super) fn of_process() -> Self {
+    fn of_process() -> Self {
         let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
         Self {
             variables: std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect(),
@@ -39,7 +66,7 @@ impl Environment {
         }
     }
 
-    pub(super) fn rank(&self) -> Result<Rank> {
+    fn rank(&self) -> Result<Rank> {
         // An inner launcher comes before one that may have started it.
         let mut launchers = [TORCH, OPEN_MPI, MPICH, SLURM, KUBERNETES]
             .into_iter()
