@@ -2,15 +2,20 @@
 
 mod bottleneck;
 mod display;
+mod stage;
 
 use std::{fmt, sync::Arc, time::Duration};
 
 use serde::Serialize;
 
-pub use self::bottleneck::{Bottleneck, BottleneckKind};
+use self::stage::seconds;
+pub use self::{
+    bottleneck::{Bottleneck, BottleneckKind},
+    stage::StageStats,
+};
 use crate::{
     Dataset,
-    engine::{Meter, Resources, Role, with_stack},
+    engine::{Meter, Resources},
 };
 
 impl<T: Send + 'static> Dataset<T> {
@@ -146,143 +151,5 @@ impl Stats {
     /// As [`cut_sequences`](Self::cut_sequences), for those that it has dropped.
     pub fn dropped_sequences(&self) -> u64 {
         self.stages().map(|stage| stage.dropped_sequences).sum()
-    }
-}
-
-/// The counters of one stage. The inner datasets of an `interleave` add up as one input.
-///
-/// Very short polls are timed by sampling, so the times of cheap stages are estimates.
-#[derive(Clone, Debug, Serialize)]
-pub struct StageStats {
-    name: &'static str,
-    elements: u64,
-    errors: u64,
-    skipped: u64,
-    cut_sequences: u64,
-    dropped_sequences: u64,
-    bytes: u64,
-    #[serde(rename = "own_seconds", serialize_with = "seconds")]
-    own_time: Duration,
-    #[serde(rename = "waiting_seconds", serialize_with = "seconds")]
-    waiting: Duration,
-    buffered: u64,
-    capacity: Option<u64>,
-    parallelism: Option<u64>,
-    inputs: Vec<StageStats>,
-    #[serde(skip)]
-    role: Role,
-    #[serde(skip)]
-    advice: Option<&'static str>,
-    /// Whether the budget has often refused it memory of late.
-    #[serde(skip)]
-    lacks_memory: bool,
-    #[serde(skip)]
-    polling: Duration,
-    #[serde(skip)]
-    working: Duration,
-    #[serde(skip)]
-    elapsed: Duration,
-}
-
-fn seconds<S: serde::Serializer>(time: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_f64(time.as_secs_f64())
-}
-
-impl StageStats {
-    /// The method or reader that made the stage, such as `par_map`.
-    pub fn name(&self) -> &str {
-        self.name
-    }
-
-    /// The items that it has yielded, errors included.
-    pub fn elements(&self) -> u64 {
-        self.elements
-    }
-
-    /// The errors that arose in it.
-    pub fn errors(&self) -> u64 {
-        self.errors
-    }
-
-    /// The errors that it has skipped.
-    pub fn skipped(&self) -> u64 {
-        self.skipped
-    }
-
-    /// The bytes that it has read from storage.
-    pub fn bytes(&self) -> u64 {
-        self.bytes
-    }
-
-    /// The time of its own work, on the polling task and on all its workers, without its inputs'.
-    pub fn own_time(&self) -> Duration {
-        self.own_time
-    }
-
-    /// The part of [`own_time`](Self::own_time) that ran on workers, and so can use more cores.
-    pub fn worker_time(&self) -> Duration {
-        self.working
-    }
-
-    /// The time from a poll that found it with nothing ready to the next poll.
-    pub fn waiting(&self) -> Duration {
-        self.waiting
-    }
-
-    /// The items in its buffer.
-    pub fn buffered(&self) -> u64 {
-        self.buffered
-    }
-
-    /// The size of its buffer, if it has one.
-    pub fn capacity(&self) -> Option<u64> {
-        self.capacity
-    }
-
-    /// Its threads, futures or open inputs, as given or as `Auto` has chosen, if it has any.
-    pub fn parallelism(&self) -> Option<u64> {
-        self.parallelism
-    }
-
-    /// The stages that it reads.
-    pub fn inputs(&self) -> &[Self] {
-        &self.inputs
-    }
-
-    fn of(meter: &Meter) -> Self {
-        let counts = &meter.counts;
-        let inputs: Vec<_> =
-            with_stack(|| meter.inputs().iter().map(|input| Self::of(input)).collect());
-        let (polling, working) = (counts.polling.time(), counts.working.time());
-        let nested = match meter.role {
-            Role::Prefetch => Duration::ZERO,
-            _ => inputs.iter().map(|input| input.polling).sum(),
-        };
-        Self {
-            name: meter.name,
-            elements: counts.elements.get(),
-            errors: counts.errors.get(),
-            skipped: counts.skipped.get(),
-            cut_sequences: counts.cut_sequences.get(),
-            dropped_sequences: counts.dropped_sequences.get(),
-            bytes: counts.bytes.get(),
-            own_time: polling.saturating_sub(nested) + working,
-            waiting: counts.waiting.time(),
-            buffered: counts.buffered.get(),
-            capacity: Some(counts.capacity.get()).filter(|&n| n > 0),
-            parallelism: Some(counts.parallelism.get()).filter(|&n| n > 0),
-            inputs,
-            role: meter.role,
-            advice: meter.advice,
-            lacks_memory: counts.refused.get() > 250,
-            polling,
-            working,
-            elapsed: counts.span.time(),
-        }
-    }
-
-    /// How long the stage after this one has been kept by it.
-    fn delay(&self) -> Duration {
-        self.polling + self.waiting
     }
 }
