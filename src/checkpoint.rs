@@ -14,7 +14,7 @@ pub(crate) use self::{
     body::{Body, Part},
     reopen::Reopening,
 };
-use self::{fingerprint::Fingerprint, pass::Pass};
+use self::{fingerprint::Fingerprint, pass::SavedPass};
 use crate::{Dataset, DatasetExt, Error, Result, dataset::Place};
 
 /// A position in a dataset, which holds no buffers and is usually a few hundred bytes.
@@ -73,7 +73,7 @@ impl<T: Send + 'static> Dataset<T> {
         let parts = vec![self.part(position)?];
         if pinned.is_none()
             && self.plan.node.is_continued
-            && let [shortest, _, ..] = &Pass::of(&parts[0]).forms()[..]
+            && let [shortest, _, ..] = &SavedPass::of(&parts[0]).forms()[..]
         {
             epoch = shortest.epoch;
         }

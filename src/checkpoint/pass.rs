@@ -11,7 +11,7 @@ const ONE_TO_ONE: [&str; 8] =
     ["map", "inspect", "prefetch", "enumerate", "version", "take", "scan", "with_rng"];
 
 #[derive(Clone)]
-pub(super) struct Pass {
+pub(super) struct SavedPass {
     /// With no epoch among the last, since `epoch` has that.
     pub(super) labels: Vec<Label>,
     pub(super) saved: Saved,
@@ -22,7 +22,7 @@ pub(super) struct Pass {
     pub(super) has_ended: bool,
 }
 
-impl Pass {
+impl SavedPass {
     pub(super) fn of(part: &Part) -> Self {
         let labels = part.fingerprint.stages.iter().map(|label| stored_label(label)).collect();
         let (saved, position, epoch) = (part.saved.clone(), part.position, part.data_epoch);

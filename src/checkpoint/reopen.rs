@@ -5,7 +5,7 @@ use std::{mem::discriminant, sync::OnceLock};
 use super::{
     Part,
     difference::{Difference, Was, differences, other_stages},
-    pass::{Pass, unpin},
+    pass::{SavedPass, unpin},
     trace::{Logs, Trace},
 };
 use crate::{
@@ -37,12 +37,12 @@ impl<'a> Reopening<'a> {
         part: &Part,
         node: &Node,
         is_lane: bool,
-    ) -> Result<(Pass, Option<u64>)> {
+    ) -> Result<(SavedPass, Option<u64>)> {
         let outline = Outline::of(node, View::Checkpoint);
         let label = |stage| Label::parse(&outline.label(stage).to_string());
         let mut labels = Vec::from_iter((0..outline.stages.len()).map(label));
         let pinned = unpin(&mut labels);
-        let forms = if is_lane { vec![Pass::of(part)] } else { Pass::of(part).forms() };
+        let forms = if is_lane { vec![SavedPass::of(part)] } else { SavedPass::of(part).forms() };
         let (mut pass, aligned) = self.align(forms, &outline, &labels)?;
         let found = differences(&aligned, (&outline, &labels), &part.fingerprint).await?;
         aligned.rewrite(&mut pass.saved);
@@ -95,10 +95,10 @@ impl<'a> Reopening<'a> {
     /// The first of `forms` that has the pipeline's stages.
     fn align<'o>(
         &self,
-        forms: Vec<Pass>,
+        forms: Vec<SavedPass>,
         outline: &'o Outline<'o>,
         labels: &[Label],
-    ) -> Result<(Pass, Alignment<'o>)> {
+    ) -> Result<(SavedPass, Alignment<'o>)> {
         let (mut refusal, count) = (None, forms.len());
         for (place, pass) in forms.into_iter().enumerate() {
             let mismatch = match Alignment::new(pass.labels.clone(), outline, self.takes_changes) {
@@ -184,7 +184,7 @@ impl<'a> Reopening<'a> {
 
     fn fitted(&self, outline: &Outline<'_>) -> &[(Saved, u64)] {
         let fit = |part| {
-            let Pass { labels, mut saved, position, .. } = Pass::of(part);
+            let SavedPass { labels, mut saved, position, .. } = SavedPass::of(part);
             Alignment::new(labels, outline, self.takes_changes).ok()?.rewrite(&mut saved);
             Some((saved, position))
         };

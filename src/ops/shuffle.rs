@@ -80,8 +80,8 @@ impl<T: Send> Run<T> for Shuffle<T> {
             return Poll::Ready(Ok(self.drain(out, max)));
         }
         let (first, base) = (self.input.position(), out.len());
-        let silent = self.refill_to.max(self.kept).saturating_sub(first);
-        let wanted = if silent > 0 { silent } else { max as u64 }.min(STEP);
+        let to_store = self.refill_to.max(self.kept).saturating_sub(first);
+        let wanted = if to_store > 0 { to_store } else { max as u64 }.min(STEP);
         let count = ready!(self.input.poll_fill(cx, out, wanted as usize))? as u64;
         if (count == 0 && first < self.refill_to)
             || (self.must_end && first + count > self.refill_to)
@@ -92,7 +92,7 @@ impl<T: Send> Run<T> for Shuffle<T> {
         if count == 0 {
             self.draining = true;
             self.mark();
-        } else if silent > 0 {
+        } else if to_store > 0 {
             for (position, item) in (first..).zip(out.drain(base..)) {
                 self.store(position, item);
             }

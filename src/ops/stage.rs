@@ -113,7 +113,7 @@ pub(super) fn staged<T: Send + 'static, S: Stage<T>>(
             if let Some(state) = mark.state::<Option<Encoded>>() {
                 restored = state.decode().map(|state| stage.restore(state));
             }
-            Staged { stage, outputs: Vec::new(), rest: Cell::default() }
+            Staged { stage, outputs: Vec::new(), next_save: Cell::default() }
         });
         restored.map(|()| opened).map_err(|error| {
             let advice = "the checkpoint holds another type of state: restore the stage's `State`";
@@ -127,7 +127,7 @@ struct Staged<S, U> {
     outputs: Vec<U>,
     /// After a save, the next waits for this position or this time, so that a large state stays a
     /// small part of the work.
-    rest: Cell<(u64, Option<Instant>)>,
+    next_save: Cell<(u64, Option<Instant>)>,
 }
 
 impl<S, U> Staged<S, U> {
@@ -159,17 +159,17 @@ impl<T, S: Stage<T>> Machine<T> for Staged<S, S::Output> {
 
     #[inline]
     fn restart(&self, read: u64) -> Option<Restart<impl Words>> {
-        let (position, time) = self.rest.get();
+        let (position, time) = self.next_save.get();
         if read < position && time.is_none_or(|time| Instant::now() < time) {
             return None;
         }
         let (state, began) = (self.stage.save()?, Instant::now());
         let state = Encoded::new(&state).inspect_err(|error| {
             tracing::warn!("a resume will replay a stage whose state cannot be stored: {error}");
-            self.rest.set((u64::MAX, None));
+            self.next_save.set((u64::MAX, None));
         });
         let (state, pause) = (state.ok()?, began.elapsed() * 32);
-        self.rest.set((read + state.0.len() as u64 / 8, Some(began + pause)));
+        self.next_save.set((read + state.0.len() as u64 / 8, Some(began + pause)));
         Some(Restart { from: read, state: Some(state) })
     }
 }

@@ -52,7 +52,7 @@ fn parse<X: Value, Y: Value>(
     };
     let mut features = Vec::new();
     let mut labels = Vec::with_capacity(if label.is_some() { rows.len() } else { 0 });
-    let mut plans: Vec<(&Row, Plan<X, Y>)> = Vec::new();
+    let mut plans: Vec<(&Row, RowPlan<X, Y>)> = Vec::new();
     for (index, row) in rows.iter().enumerate() {
         if index % WARM_ROWS == 0 {
             warm_rows(&rows[index..rows.len().min(index + WARM_ROWS)]);
@@ -65,7 +65,7 @@ fn parse<X: Value, Y: Value>(
             })
             .or_else(|| plans.iter().position(|(like, _)| row.line == 0 && is_alike(like, row)));
         if known.is_none() {
-            plans.push((row, Plan::new(columns, label, row).map_err(|e| place(row.place(e)))?));
+            plans.push((row, RowPlan::new(columns, label, row).map_err(|e| place(row.place(e)))?));
         }
         let plan = &plans[known.unwrap_or(plans.len() - 1)].1;
         if index == 0 {
@@ -105,7 +105,7 @@ enum Target {
 }
 
 /// Where each field goes, for the rows of one file.
-struct Plan<X, Y> {
+struct RowPlan<X, Y> {
     /// With the mark of its plain numbers. It ends at the last field that is needed.
     targets: Vec<(Target, Option<u8>)>,
     /// One for each feature.
@@ -115,7 +115,7 @@ struct Plan<X, Y> {
     folder_label: Option<Y>,
 }
 
-impl<X: Value, Y: Value> Plan<X, Y> {
+impl<X: Value, Y: Value> RowPlan<X, Y> {
     fn new(columns: &Columns<X>, label: Option<&Label<Y>>, row: &Row) -> Result<Self> {
         let (header, width) = (row.header(), row.width as usize);
         // Columns that folders give are placed after the row's own.

@@ -6,7 +6,7 @@ use super::{
     STEP,
     batch::weigh,
     offload::{Reach, offload},
-    resized::{Held, Sizes},
+    resized::{OpenBatch, Sizes},
 };
 use crate::{
     Dataset, Error, Padding, Result,
@@ -110,7 +110,7 @@ pub(crate) fn bucket_by_sequence_length<T: Send + 'static, B: BatchOf<T>>(
                 let mut starts: Vec<u64> = mark.state();
                 starts.resize(buckets.batch_sizes.len(), 0);
                 Sorter {
-                    groups: starts.iter().map(|_| Held::default()).collect(),
+                    groups: starts.iter().map(|_| OpenBatch::default()).collect(),
                     sizes: Sizes::new(stage, mark, &buckets.batch_sizes),
                     starts,
                     buckets: buckets.clone(),
@@ -141,7 +141,7 @@ type Sorted<T> = Result<(usize, Vec<T>)>;
 struct Sorter<T, F> {
     buckets: Arc<Buckets>,
     length: Arc<F>,
-    groups: Vec<Held<T>>,
+    groups: Vec<OpenBatch<T>>,
     sizes: Sizes,
     /// For each bucket, the position before which its elements were yielded before a resume.
     starts: Vec<u64>,
@@ -181,7 +181,7 @@ impl<T: Send + 'static, F: Fn(&T) -> usize + Send + Sync + 'static> Machine<T> f
     const MARKS_ALWAYS: bool = true;
 
     fn demand(&self, _wanted: usize) -> usize {
-        let held = self.groups.iter().map(Held::len).enumerate();
+        let held = self.groups.iter().map(OpenBatch::len).enumerate();
         held.map(|(bucket, held)| self.sizes.missing(bucket, held)).fold(STEP, usize::min)
     }
 

@@ -54,15 +54,15 @@ impl Sizes {
 }
 
 /// Elements with their positions, so that a batch can take only the first.
-pub(super) struct Held<T>(VecDeque<(u64, T)>);
+pub(super) struct OpenBatch<T>(VecDeque<(u64, T)>);
 
-impl<T> Default for Held<T> {
+impl<T> Default for OpenBatch<T> {
     fn default() -> Self {
         Self(VecDeque::new())
     }
 }
 
-impl<T> Held<T> {
+impl<T> OpenBatch<T> {
     pub(super) fn len(&self) -> usize {
         self.0.len()
     }
@@ -81,7 +81,7 @@ impl<T> Held<T> {
 }
 
 pub(super) struct Resized<T, F> {
-    held: Held<T>,
+    held: OpenBatch<T>,
     sizes: Sizes,
     drop_remainder: bool,
     join: F,
@@ -89,7 +89,7 @@ pub(super) struct Resized<T, F> {
 
 impl<T, B, F: Fn(Vec<T>) -> Result<B>> Resized<T, F> {
     pub(super) fn new(sizes: Sizes, drop_remainder: bool, join: F) -> Self {
-        Self { held: Held::default(), sizes, drop_remainder, join }
+        Self { held: OpenBatch::default(), sizes, drop_remainder, join }
     }
 
     fn flush(&mut self, out: &mut Items<B>) {
