@@ -102,7 +102,7 @@ fn content_digests(checksums: &[u32]) -> Vec<u32> {
     runs.map(|run| random::hash(run.iter().map(|&checksum| checksum.into())) as u32).collect()
 }
 
-/// The names that these files had when they were all, and so may have shared a longer folder.
+/// The names in a listing of only these files, which may share a longer folder than all do.
 fn relative(files: &[FileId]) -> Vec<FileId> {
     let first = files.first().map_or("", |file| &file.name);
     let mut folders = first.rmatch_indices('/').map(|(at, _)| &first[..=at]);

@@ -1,7 +1,7 @@
 //! Asks Linux to back a large batch with 2 MiB pages, as NumPy does for its arrays.
 //!
 //! glibc maps each allocation of over 32 MiB afresh, and each 4 KiB page of it then costs a fault.
-//! That was nine tenths of the time to join 64 images.
+//! Those faults are nine tenths of the time to join 64 images.
 
 use std::{mem::MaybeUninit, ops::Range};
 

@@ -3,7 +3,7 @@
 use super::{Continuation, InputSpan, Mark, Saved, Setting, saved::Nested};
 use crate::engine::{Label, Outline, RETIRED, Variable, keys_by_place, places_by_key, with_stack};
 
-/// Format 1 was first written with these, which an outline leaves out or calls `map`.
+/// A checkpoint of format 1 may list these, which an outline leaves out or calls `map`.
 const UNSEEN: [&str; 2] = ["prefetch", "inspect"];
 const MAPS: [&str; 4] = ["try_map", "par_map", "try_par_map", "map_async"];
 pub(crate) const CONTINUE: &str = "continue";

@@ -84,7 +84,7 @@ fn parse<X: Value, Y: Value>(
 
 const WARM_ROWS: usize = 64;
 
-/// After a shuffle, waiting for each row in turn took as long as parsing it.
+/// After a shuffle, waiting for each row in turn takes as long as parsing it.
 fn warm_rows(rows: &[Row]) {
     // A row's place is known only once its group's first bytes have arrived.
     rows.iter().for_each(|row| warm(Arc::as_ptr(&row.group)));

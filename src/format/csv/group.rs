@@ -1,4 +1,4 @@
-//! Where rows keep their bytes. An allocation for each row, freed on another thread, cost more
+//! Where rows keep their bytes. An allocation for each row, freed on another thread, costs more
 //! than parsing it, so a few neighbours share one.
 
 use std::{ops::Range, sync::Arc};

@@ -64,8 +64,8 @@ pub(crate) fn cache_on_disk<T: Serialize + DeserializeOwned + Send + 'static>(
     })
 }
 
-/// Hashes of the stages, the user's version and the files: the key that the first release gave a
-/// cache, and the one that a new cache gets. Part of the cache's format.
+/// Hashes of the stages, the user's version and the files: the key of the literal outline, under which
+/// a stored cache may lie, and the one that a new cache gets. Part of the cache's format.
 async fn keys(input: &Node, version: &str) -> Result<[u64; 2]> {
     let mut words = vec![hash_bytes(version.as_bytes())];
     for files in input.sources().into_iter().map(|source| &source.files) {
