@@ -3,7 +3,7 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 
-use super::{Body, Checkpoint};
+use super::{Body, Checkpoint, Part};
 use crate::{Error, Result};
 
 const MAGIC: &[u8; 4] = b"TFCK";
@@ -36,16 +36,8 @@ fn check_format(format: u32) -> Result<()> {
 impl Checkpoint {
     /// The earliest format that holds this checkpoint.
     fn format(&self) -> u32 {
-        if self
-            .0
-            .parts
-            .iter()
-            .all(|part| part.saved.fits_format_1() && part.fingerprint.fits_format_1())
-        {
-            1
-        } else {
-            2
-        }
+        let fits = |part: &Part| part.saved.fits_format_1() && part.fingerprint.fits_format_1();
+        if self.0.parts.iter().all(fits) { 1 } else { 2 }
     }
 
     /// The checkpoint as bytes, for [`from_bytes`](Self::from_bytes).

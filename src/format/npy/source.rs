@@ -66,18 +66,9 @@ struct Head<R> {
 impl<R: Row> Source<R> {
     async fn read_head(file: File, options: Reader) -> Result<Arc<Head<R>>> {
         if is_marker(&file).await? {
-            let (section, layout, compression) =
-                (Section::whole(), Layout::default(), Compression::None);
-            let row = PhantomData;
-            return Ok(Arc::new(Head {
-                file,
-                section,
-                layout,
-                compression,
-                size: 0,
-                checksum: 0,
-                row,
-            }));
+            let (section, compression) = (Section::whole(), Compression::None);
+            let (layout, size, checksum, row) = Default::default();
+            return Ok(Arc::new(Head { file, section, layout, compression, size, checksum, row }));
         }
         let section = match &options.array {
             Some(name) => archive::locate(&file, name).await?,
