@@ -2,7 +2,8 @@
 //!
 //! From the top down: `ahead` decides which ranges to ask for within the `budget`, `fetch` looks in
 //! the `cache`, `transfer` retries and hedges one range, and `bucket` or `web` sends one request.
-//! A bucket's requests pass through the `connector`. The `hub` lists datasets, and reads through `web`.
+//! A bucket's requests pass through its `client` and the `connector`. The `hub` lists datasets, and reads
+//! through `web`. `diagnosis` words each `failure`, and `outage` says when to try again.
 
 mod ahead;
 mod bucket;
