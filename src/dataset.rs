@@ -122,10 +122,14 @@ impl<T: Send + 'static> Dataset<T> {
 
     /// As [`cardinality`](Self::cardinality), after listing files and reading their indexes.
     ///
+    /// An `interleave` or a `flat_map` over shards that have a manifest is counted too. For that,
+    /// its closure is called once more for each file.
+    ///
     /// # Errors
     /// If the files cannot be listed or an index cannot be read.
     pub async fn load_cardinality(&self) -> Result<Cardinality> {
         self.plan.node.load().await??;
+        self.plan.node.load_inner_counts().await;
         Ok(self.cardinality())
     }
 

@@ -101,7 +101,9 @@ pub use self::{
     engine::{Cardinality, Resources},
     error::{BoxError, Error, ErrorKind, Result, ok},
     ext::DatasetExt,
-    format::{csv, example, files, jsonl, npy, text, tfrecord, tokens, webdataset},
+    format::{
+        csv, example, files, jsonl, npy, reader::Compression, text, tfrecord, tokens, webdataset,
+    },
     ops::{
         batching::{Batch, Buckets, Overlong, Packing, PaddedBatch, TokenBudget},
         interleave::Interleave,

@@ -17,6 +17,7 @@ pub mod text;
 pub mod tfrecord;
 pub mod tokens;
 pub mod webdataset;
+mod writer;
 
 /// Whether a float with so many binary `digits` stands for one integer, as when pandas stores
 /// integers beside a null. One that needs more digits may have been rounded from another.

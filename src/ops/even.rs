@@ -1,8 +1,16 @@
 //! Gives every rank the same number of elements.
 
-use std::task::{Context, Poll, ready};
+use std::{
+    sync::Arc,
+    task::{Context, Poll, ready},
+};
 
-use super::shard::{ShardCount, shard_len};
+use futures::FutureExt;
+
+use super::{
+    interleave::counts::{FileCounts, RankCounts, load_for_pass},
+    shard::{ShardDetail, shard_len},
+};
 use crate::{
     Cardinality, Dataset, Error, Result,
     engine::{
@@ -40,61 +48,80 @@ pub(crate) fn even<T: Send + 'static, U: Send + 'static>(
             "a stage whose count depends on the data follows the one that evens the ranks, so \
              they may take different numbers of steps: even them last",
         );
-        Plan::new(node.count(move |_| source.count_with(&steps.rule())), move |stage, start| {
+        let node = node.count(move |_| source.count_with(&steps.rule(&[])));
+        Plan::new(node, move |stage, start| {
             let plan = input.clone();
             Ok(Opened::after_loading(stage, move |stage, whole| {
-                let (marker, mark) = stage.marker(start);
-                let progress @ Progress { round, .. } = mark.state();
-                let even = Even {
+                let (exec, stage) = (&stage.exec, stage.clone());
+                let opening = async move {
                     // A count that is unknown for damage is no error to skip: the ranks would differ.
-                    target: steps
-                        .count(stage, &plan.node)
-                        .map_err(|e| whole.err().into_iter().fold(e, Error::with_source))?,
-                    drops: steps == Steps::Fewest,
-                    input: stage.open(round, round.min(1) as usize, &plan, mark.input(round).from),
-                    progress,
-                    made: mark.at,
-                    taken: Vec::new(),
-                    label,
-                    plan,
-                    stage: stage.clone(),
-                    marker,
+                    let target = (steps.count(&stage, &plan.node).await)
+                        .map_err(|e| whole.err().into_iter().fold(e, Error::with_source))?;
+                    let (marker, mark) = stage.marker(start);
+                    let progress @ Progress { round, .. } = mark.state();
+                    let even = Even {
+                        target,
+                        drops: steps == Steps::Fewest,
+                        input: stage.open(
+                            round,
+                            round.min(1) as usize,
+                            &plan,
+                            mark.input(round).from,
+                        ),
+                        progress,
+                        made: mark.at,
+                        taken: Vec::new(),
+                        label,
+                        plan,
+                        stage,
+                        marker,
+                    };
+                    Ok(Opened::at(mark.at, even))
                 };
-                Ok(Opened::at(mark.at, even))
+                Ok(Opened::Later(exec.scope(opening).boxed()))
             }))
         })
     })
 }
 
-fn shard_count(node: &Node) -> Option<u64> {
-    node.detail.as_ref()?.downcast_ref().map(|ShardCount(count)| *count)
-}
-
 impl Steps {
-    /// The count that a stage has on the first or the last rank. Every stage keeps their order.
-    fn rule(self) -> impl Fn(&Node, &[Cardinality]) -> Cardinality {
-        move |node, inputs| match (self, shard_count(node)) {
-            (Self::Exactly(count), _) => Cardinality::Exact(count),
-            (Self::Most, Some(count)) => shard_len(inputs[0], count, 0),
-            (Self::Fewest, Some(count)) => shard_len(inputs[0], count, count - 1),
-            (_, None) => node.count_from(inputs),
+    /// The count that a stage has on the rank with the most or the fewest. Every stage keeps their
+    /// order. `in_pass` has the counts of interleaves that hold only for one pass.
+    fn rule(
+        self,
+        in_pass: &[(Arc<Node>, RankCounts)],
+    ) -> impl Fn(&Node, &[Cardinality]) -> Cardinality {
+        move |node, inputs| {
+            let by_file = in_pass.iter().find(|(own, _)| std::ptr::eq(&**own, node));
+            let by_file =
+                by_file.map(|(_, counts)| counts).or_else(|| FileCounts::of(node)?.fixed());
+            let ranks = by_file.iter().flat_map(|counts| counts.elements.iter().copied());
+            let by_file = if self == Self::Most { ranks.max() } else { ranks.min() };
+            match (self, ShardDetail::of(node).map(|shard| shard.share.count)) {
+                (Self::Exactly(count), _) => Cardinality::Exact(count),
+                (Self::Most, Some(count)) => shard_len(inputs[0], count, 0),
+                (Self::Fewest, Some(count)) => shard_len(inputs[0], count, count - 1),
+                (_, None) => by_file.map_or_else(|| node.count_from(inputs), Cardinality::Exact),
+            }
         }
     }
 
-    fn count(self, stage: &StageContext, node: &Node) -> Result<u64> {
-        if !matches!(self, Self::Exactly(_))
-            && node.stages().iter().all(|n| shard_count(n).is_none())
-        {
+    async fn count(self, stage: &StageContext, node: &Node) -> Result<u64> {
+        if let Self::Exactly(count) = self {
+            return Ok(count);
+        }
+        if node.stages().iter().all(|node| ShardDetail::of(node).is_none()) {
             return Err(Error::invalid(
                 "no `shard` comes before this stage, so it cannot know the other ranks' counts: \
                  put it after one, or give the count to `pad_to`",
             ));
         }
-        stage.count(node, &self.rule()).exact().ok_or_else(|| {
+        let in_pass = load_for_pass(stage).await?;
+        stage.count(node, &self.rule(&in_pass)).exact().ok_or_else(|| {
             Error::invalid(format!(
                 "the ranks' counts are not known for `{node}`: shard a source with an exact \
-                 cardinality, such as indexed TFRecord files, give the count to `pad_to`, or \
-                 use `repeat_forever` and `take` a fixed number of steps"
+                 cardinality, such as shards with a manifest or an index, give the count to \
+                 `pad_to`, or use `repeat_forever` and `take` a fixed number of steps"
             ))
         })
     }

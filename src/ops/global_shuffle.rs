@@ -9,7 +9,7 @@ use crate::{
 pub(crate) fn global_shuffle<T: Send + 'static>(input: Dataset<T>, seed: u64) -> Dataset<T> {
     input.then(|input| {
         let node = Node::new("global_shuffle", &[&input.node]);
-        let node = node.params(format!("seed={seed}")).shuffling().relying_on(Reliance::Count);
+        let node = node.params(format!("seed={seed}")).permuting().relying_on(Reliance::Count);
         let read_rows = reindexed((0, &input), move |stage, len| {
             let permutation = Permutation::new(len, stage.draws(seed));
             move |row| permutation.at(row)

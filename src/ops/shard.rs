@@ -1,4 +1,4 @@
-use std::{any::TypeId, sync::Arc};
+use std::{any::Any, sync::Arc};
 
 use super::reindex::strided;
 use crate::{
@@ -7,8 +7,18 @@ use crate::{
     storage::File,
 };
 
-/// The detail of a `shard`'s node: into how many shards it divides its input.
-pub(super) struct ShardCount(pub(super) u64);
+/// The detail of a `shard`'s node.
+pub(super) struct ShardDetail {
+    pub(super) share: Share,
+    /// Its input, if that is of files.
+    pub(super) files: Option<Plan<File>>,
+}
+
+impl ShardDetail {
+    pub(super) fn of(node: &Node) -> Option<&Self> {
+        node.detail.as_ref()?.downcast_ref()
+    }
+}
 
 #[track_caller]
 pub(crate) fn shard<T: Send + 'static>(
@@ -18,13 +28,11 @@ pub(crate) fn shard<T: Send + 'static>(
 ) -> Dataset<T> {
     let share = Share::new(count, index);
     input.then(|input| {
-        let plan =
-            strided(share.node("shard", &input.node), input, (share.index, count), make_common);
-        if TypeId::of::<T>() == TypeId::of::<File>() {
-            check_files(plan, share.count)
-        } else {
-            plan
-        }
+        let files = (&input as &dyn Any).downcast_ref::<Plan<File>>().cloned();
+        let (is_of_files, mut node) = (files.is_some(), share.node("shard", &input.node));
+        node.detail = Some(Arc::new(ShardDetail { share, files }));
+        let plan = strided(node, input, (share.index, count), make_common);
+        if is_of_files { check_files(plan, share.count) } else { plan }
     })
 }
 
@@ -50,7 +58,7 @@ impl Share {
             .params(format!("{count}, {index}"))
             .relying_on(Reliance::SharedOrder)
             .count(move |inputs| shard_len(inputs[0], count, index));
-        node.detail = Some(Arc::new(ShardCount(count)));
+        node.detail = Some(Arc::new(ShardDetail { share: self, files: None }));
         node.share = random::hash([node.share, index]) | 1;
         node
     }

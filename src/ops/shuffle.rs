@@ -29,7 +29,7 @@ pub(crate) fn shuffle<T: Send + 'static>(
     input.then(|input| {
         let size = if buffer == usize::MAX { "all".to_owned() } else { buffer.to_string() };
         let node = Node::new("shuffle", &[&input.node]);
-        let node = node.params(format!("buffer={size}, seed={seed}")).shuffling().keeping_rows();
+        let node = node.params(format!("buffer={size}, seed={seed}")).permuting().keeping_rows();
         Plan::new(node, move |stage, start| {
             let (marker, mark) = stage.marker(start);
             let held = mark.input(0);

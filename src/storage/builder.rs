@@ -42,6 +42,7 @@ pub(super) struct Settings {
     pub(super) part_bytes: usize,
     pub(super) anonymous: bool,
     pub(super) use_env: bool,
+    pub(super) checks_manifests: bool,
     /// Names are in lower case.
     pub(super) options: Vec<(String, String)>,
     /// The bearer token of each HTTP origin.
@@ -61,6 +62,7 @@ impl Default for Settings {
             part_bytes: 8 << 20,
             anonymous: false,
             use_env: true,
+            checks_manifests: true,
             options: Vec::new(),
             tokens: Vec::new(),
             cache: None,
@@ -179,6 +181,19 @@ impl StorageBuilder {
         self
     }
 
+    /// Lists shards without a look at their manifests, so that what is there of a set can be read
+    /// even if its write did not finish. Their counts are then unknown.
+    ///
+    /// ```
+    /// let storage = tensorfeed::storage::Storage::builder().ignore_manifests().build()?;
+    /// let written_so_far = storage.list_files("train-*");
+    /// # Ok::<(), tensorfeed::Error>(())
+    /// ```
+    pub fn ignore_manifests(mut self) -> Self {
+        self.0.checks_manifests = false;
+        self
+    }
+
     /// Keeps up to `limit` bytes of remote files in `folder`, so that they are fetched only once.
     ///
     /// Entries are keyed by the file's version and checksummed, so old or damaged data is never
@@ -272,6 +287,7 @@ impl fmt::Debug for Settings {
             .field("part_bytes", &self.part_bytes)
             .field("anonymous", &self.anonymous)
             .field("use_env", &self.use_env)
+            .field("checks_manifests", &self.checks_manifests)
             .field("options", &self.options.iter().map(|(name, _)| name).collect::<Vec<_>>())
             .field("cache", &self.cache)
             .field("stores", &self.stores.iter().map(|(url, _)| redact(url)).collect::<Vec<_>>())

@@ -15,10 +15,11 @@ use futures::{FutureExt, future::BoxFuture};
 use super::{
     Storage,
     location::{Location, redact},
+    manifest::{READ_ANYWAY, ShardEntry, ShardName},
     remote::KeptTarget,
 };
 use crate::{
-    Error, ErrorKind, Result,
+    Cardinality, Error, ErrorKind, Result,
     engine::{FileId, Files},
 };
 
@@ -51,6 +52,8 @@ struct Details {
     listed: bool,
     ignores_ranges: AtomicBool,
     target: KeptTarget,
+    /// The bytes and the records that its manifest lists.
+    entry: OnceLock<(u64, u64)>,
 }
 
 /// One version of a file.
@@ -97,6 +100,59 @@ impl File {
     /// The size in bytes, once the file has been listed or opened.
     pub fn size(&self) -> Option<u64> {
         self.stamp().map(|stamp| stamp.size)
+    }
+
+    /// The number of its records, for a shard that was written or listed with a manifest, unless it
+    /// is seen to have another size than that says.
+    ///
+    /// ```
+    /// # use tensorfeed::{jsonl, prelude::*};
+    /// # tensorfeed::__doctest(async {
+    /// # let folder = tempfile::tempdir()?;
+    /// # let folder = folder.path();
+    /// jsonl::Writer::new().shard_records(4).write_shards(folder.join("a"), Dataset::range(0..6)).await?;
+    /// let counts = Dataset::list_files(folder.join("a-*")).map(|shard| shard.records());
+    /// assert_eq!(counts.to_vec().await?, [Some(4), Some(2)]);
+    /// # Ok(()) });
+    /// ```
+    pub fn records(&self) -> Option<u64> {
+        self.check_entry().ok().and(self.0.entry.get()).map(|&(_, records)| records)
+    }
+
+    pub(crate) fn note_entry(&self, entry: &ShardEntry) {
+        self.0.entry.get_or_init(|| (entry.bytes, entry.records));
+    }
+
+    pub(crate) fn has_entry(&self) -> bool {
+        self.0.entry.get().is_some()
+    }
+
+    /// How many records the reader of this format finds, if a manifest says and nothing fails.
+    pub(crate) fn cardinality_as(&self, extension: &str) -> Cardinality {
+        let is_format = || ShardName::parse(self.name()).is_some_and(|n| n.extension == extension);
+        let entry = self.0.entry.get().filter(|_| is_format());
+        entry.map_or(Cardinality::Unknown, |&(_, records)| Cardinality::Exact(records))
+    }
+
+    /// Fails if the file is a shard with another size than its manifest says.
+    pub(crate) fn check_entry(&self) -> Result<()> {
+        match self.0.entry.get().zip(self.size()) {
+            Some((&(written, _), size)) if written != size => Err(self.blame(Error::damaged(format!(
+                "the shard has {size} bytes and was written with {written}, so it is cut short or \
+                 of another run: copy it again. {READ_ANYWAY}"
+            )))),
+            _ => Ok(()),
+        }
+    }
+
+    /// Its ETag or modification time, once it has been listed or opened.
+    pub(crate) fn version(&self) -> &str {
+        self.stamp().map_or("", |stamp| stamp.version.text())
+    }
+
+    /// The file of this name in the same folder.
+    pub(crate) fn with_name(&self, name: &str) -> Self {
+        self.beside(|at| at.with_name(name))
     }
 
     /// The file in the same folder whose name is this one's between `prefix` and `suffix`.
@@ -148,8 +204,10 @@ impl File {
         let listed = stamp.is_some();
         let stamp = stamp.map_or_else(OnceLock::new, OnceLock::from);
         let (storage, ignores_ranges) = (storage.clone(), AtomicBool::new(false));
-        let target = KeptTarget::default();
-        Self(Arc::new(Details { storage, location, shown, stamp, listed, ignores_ranges, target }))
+        let (target, entry) = Default::default();
+        let details =
+            Details { storage, location, shown, stamp, listed, ignores_ranges, target, entry };
+        Self(Arc::new(details))
     }
 
     pub(super) fn storage(&self) -> &Storage {

@@ -31,7 +31,9 @@ impl Dataset<File> {
     ///
     /// # Errors
     /// A pattern that matches nothing yields [`NotFound`](crate::ErrorKind::NotFound), with the
-    /// place that was searched and some of the names there.
+    /// place that was searched and some of the names there. Shards that tensorfeed wrote are checked
+    /// against their manifest: a write that did not finish is `InvalidInput`, and a shard that is
+    /// missing or of another run is [`Changed`](crate::ErrorKind::Changed).
     ///
     /// ```
     /// # use tensorfeed::prelude::*;
@@ -86,7 +88,7 @@ impl Listing {
         let listing = Arc::new(Self { source, files: SharedLoad::default() });
         let counted = listing.clone();
         // The pattern is no parameter, so that a checkpoint survives a move of the files.
-        let node = Node::new(name, &[]).reading(listing.clone()).count(move |read| {
+        let mut node = Node::new(name, &[]).reading(listing.clone()).count(move |read| {
             let known = match &counted.source {
                 Source::Given(files) => Some(files),
                 Source::Pattern(..) => counted.files.get(),
@@ -94,6 +96,7 @@ impl Listing {
             let all = known.map(|files| Cardinality::Exact(files.len() as u64));
             read.first().copied().or(all).unwrap_or(Cardinality::Unknown)
         });
+        node.is_listing = true;
         Dataset::from_plan(Plan::indexed(node, move |_, rows| {
             let files = listing.files.get().cloned().unwrap_or_default();
             let row = Arc::new(move |row| Ok(files[row as usize].clone()));

@@ -71,6 +71,35 @@ pub(super) fn stat(file: &File) -> Result<u64> {
     Ok(metadata.len())
 }
 
+pub(super) fn list_siblings(file: &File, prefix: &str) -> Result<Vec<File>> {
+    let (path, mut found) = (path_of(file)?, Vec::new());
+    let failed = |error| explain(error, folder_of(path));
+    file.storage().check_links(folder_of(path)).map_err(|error| file.blame(error))?;
+    let entries = match fs::read_dir(folder_of(path)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(found),
+        entries => entries.map_err(failed)?,
+    };
+    for entry in entries {
+        let name = entry.map_err(failed)?.file_name();
+        let sibling = path.with_file_name(&name);
+        if name.to_string_lossy().starts_with(prefix)
+            && let Some(metadata) = fs::metadata(&sibling).ok().filter(fs::Metadata::is_file)
+        {
+            let stamp = Some(stamp_of(&metadata));
+            found.push(File::at(file.storage(), Location::Local(sibling), stamp));
+        }
+    }
+    Ok(found)
+}
+
+pub(super) fn remove(file: &File) -> Result<()> {
+    let path = path_of(file)?;
+    match fs::remove_file(path) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(explain(error, path)),
+        _ => Ok(()),
+    }
+}
+
 /// Reads one version of a file at any offset.
 pub(super) struct Reader {
     file: File,

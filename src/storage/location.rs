@@ -105,17 +105,21 @@ impl Location {
             renamed.push(suffix);
             renamed.into()
         };
-        self.with_name(local, |name| format!("{prefix}{name}{suffix}"))
+        self.map_name(local, |name| format!("{prefix}{name}{suffix}"))
+    }
+
+    pub(super) fn with_name(&self, name: &str) -> Self {
+        self.map_name(|path| path.with_file_name(name), |_| name.to_owned())
     }
 
     pub(super) fn with_extension(&self, extension: &str) -> Self {
         let stem = |name: &str| name.rfind('.').unwrap_or(name.len());
         let remote = |name: &str| format!("{}.{extension}", &name[..stem(name)]);
-        self.with_name(|path| path.with_extension(extension), remote)
+        self.map_name(|path| path.with_extension(extension), remote)
     }
 
     /// `local` is given a whole path, and `remote` the last segment of a key or a URL.
-    fn with_name(&self, local: impl Fn(&Path) -> PathBuf, remote: impl Fn(&str) -> String) -> Self {
+    fn map_name(&self, local: impl Fn(&Path) -> PathBuf, remote: impl Fn(&str) -> String) -> Self {
         let rename = |path: &str| {
             let (folder, name) = path.split_at(path.rfind('/').map_or(0, |at| at + 1));
             format!("{folder}{}", remote(name))

@@ -19,20 +19,24 @@
 mod blocks;
 mod builder;
 mod file;
+mod folder;
 mod handle;
 mod io;
 mod listing;
 mod local;
 mod location;
+mod manifest;
 mod pattern;
 mod remote;
 mod search;
 mod upload;
 mod walk;
+mod wholeness;
 
 pub(crate) use self::{
     blocks::Blocks,
     io::{Gaps, LOCAL_GAP},
+    manifest::{Manifest, ShardEntry, ShardSet},
     upload::Upload,
 };
 pub use self::{builder::StorageBuilder, file::File, handle::Storage};

@@ -2,6 +2,7 @@
 
 use globset::{GlobBuilder, GlobMatcher};
 
+use super::{File, location::Location};
 use crate::{Error, Result};
 
 /// Patterns may come from a service's users, so what one can expand to is bounded.
@@ -149,6 +150,16 @@ impl Glob {
 
     pub(super) fn matches(&self, relative: &str) -> bool {
         !self.leaves_out(relative) && self.whole.is_match(relative)
+    }
+
+    /// Whether a search would have found this file, if it existed.
+    pub(super) fn covers(&self, file: &File) -> bool {
+        let path = match file.location() {
+            Ok(Location::Object { key, .. }) => key,
+            _ => file.path(),
+        };
+        path.starts_with(&self.prefix)
+            && self.matches(&path[self.folder..].replace(std::path::MAIN_SEPARATOR, "/"))
     }
 
     /// Whether a match can lie below this subfolder.

@@ -12,11 +12,15 @@ use super::{
     pattern::{Glob, expand},
     remote,
     walk::walk,
+    wholeness,
 };
 use crate::{Error, ErrorKind, Result, engine::task};
 
 /// Each wildcard pattern is compiled and tried on every name, so braces may make only so many.
 const MOST_GLOBS: usize = 4096;
+
+/// Files, and the wildcards with which they were looked for.
+type Matches = (Vec<File>, Vec<Glob>);
 
 /// The work that a pattern asks for.
 #[derive(Default)]
@@ -24,6 +28,8 @@ struct Search {
     found: Vec<File>,
     /// Where wildcards were tried, in words.
     looked: Option<String>,
+    /// The wildcards that have been tried.
+    tried: Vec<Glob>,
     /// Wildcards still to try, by bucket and fixed prefix.
     remote: BTreeMap<(String, String), Vec<Glob>>,
 }
@@ -32,16 +38,19 @@ pub(super) async fn search(storage: &Storage, pattern: &Path) -> Result<Vec<File
     let itself = storage.file(pattern);
     let shown = redact(&pattern.to_string_lossy());
     let blame = |error: Error| if error.file().is_some() { error } else { error.with_file(&shown) };
-    let mut found = match matches(&itself, pattern).await {
+    let (mut found, globs) = match matches(&itself, pattern).await {
         Ok(found) => found,
         Err(error) => in_folder(&itself, error).await.map_err(blame)?,
     };
-    task::offload(move || {
+    let checks_manifests = storage.0.settings.checks_manifests;
+    let (found, sets) = task::offload(move || {
         sort(&mut found, MAIN_SEPARATOR);
         found.dedup();
-        found
+        let sets = if checks_manifests { wholeness::sets_by_folder(&found) } else { Vec::new() };
+        (found, sets)
     })
-    .await
+    .await?;
+    wholeness::check(sets, &globs).await.map(|()| found)
 }
 
 /// By the bytes of the paths, written with slashes: `\` would sort after digits, and `/` before.
@@ -53,19 +62,20 @@ fn sort(files: &mut [File], separator: char) {
 }
 
 /// The files that `pattern` matches, of which there is at least one. `itself` is its literal form.
-async fn matches(itself: &File, pattern: &Path) -> Result<Vec<File>> {
+async fn matches(itself: &File, pattern: &Path) -> Result<Matches> {
     let storage = itself.storage();
     let (owner, pattern) = (storage.clone(), pattern.to_owned());
-    let Search { mut found, mut looked, remote } =
+    let Search { mut found, mut looked, mut tried, remote } =
         task::offload(move || Search::start(&owner, &pattern)).await??;
 
     if let ([file], true) = (found.as_slice(), remote.is_empty())
         && matches!(file.location()?, Location::Object { .. })
     {
-        return Ok(vec![confirmed(file).await?]);
+        return Ok((vec![confirmed(file).await?], tried));
     }
     for ((bucket, _), globs) in remote {
         looked.get_or_insert(remote::list(storage, &bucket, &globs, &mut found).await?);
+        tried.extend(globs);
     }
     if found.is_empty() {
         // What looks like a wildcard may be part of a name, as in `scan[1].png`.
@@ -74,21 +84,24 @@ async fn matches(itself: &File, pattern: &Path) -> Result<Vec<File>> {
             Error::new(ErrorKind::NotFound, format!("no file matches this pattern: {looked}"))
         })?);
     }
-    Ok(found)
+    Ok((found, tried))
 }
 
 /// The data files under `folder`. `as_pattern` is how its name failed as a pattern, and is the
 /// result if it is no folder either.
-async fn in_folder(folder: &File, as_pattern: Error) -> Result<Vec<File>> {
+async fn in_folder(folder: &File, as_pattern: Error) -> Result<Matches> {
     let (storage, mut found) = (folder.storage().clone(), Vec::new());
     let is_missing = as_pattern.kind() == ErrorKind::NotFound;
     if !is_missing && as_pattern.kind() != ErrorKind::InvalidInput {
         return Err(as_pattern);
     }
-    let (looked, found) = match folder.location().cloned() {
+    let (looked, found, globs) = match folder.location().cloned() {
         Ok(Location::Local(path)) => {
             let look = move || match path.to_str().filter(|_| path.is_dir()) {
-                Some(path) => Ok((walk(&storage, &[Glob::data_under(path)?], &mut found)?, found)),
+                Some(path) => {
+                    let globs = vec![Glob::data_under(path)?];
+                    Ok((walk(&storage, &globs, &mut found)?, found, globs))
+                }
                 None => Err(as_pattern),
             };
             task::offload(look).await??
@@ -99,8 +112,9 @@ async fn in_folder(folder: &File, as_pattern: Error) -> Result<Vec<File>> {
             if !is_sure && !is_missing {
                 return Err(as_pattern);
             }
-            match remote::list(&storage, &bucket, &[Glob::data_under(&key)?], &mut found).await {
-                Ok(looked) if is_sure || !found.is_empty() => (looked, found),
+            let globs = vec![Glob::data_under(&key)?];
+            match remote::list(&storage, &bucket, &globs, &mut found).await {
+                Ok(looked) if is_sure || !found.is_empty() => (looked, found, globs),
                 // Those who may read need not be allowed to list.
                 Err(error) if is_sure || error.kind() != ErrorKind::PermissionDenied => {
                     return Err(error);
@@ -114,7 +128,7 @@ async fn in_folder(folder: &File, as_pattern: Error) -> Result<Vec<File>> {
         let message = format!("no data files are here (`_*` and `.*` are left out): {looked}");
         return Err(Error::new(ErrorKind::NotFound, message));
     }
-    Ok(found)
+    Ok((found, globs))
 }
 
 /// The file with its version, as a listing would give it.
@@ -165,9 +179,10 @@ impl Search {
             }
         }
         check(&search.found)?;
-        for globs in local.values() {
-            let place = walk(storage, globs, &mut search.found)?;
+        for globs in local.into_values() {
+            let place = walk(storage, &globs, &mut search.found)?;
             search.looked.get_or_insert(place);
+            search.tried.extend(globs);
         }
         Ok(search)
     }

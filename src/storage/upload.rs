@@ -32,6 +32,12 @@ impl Upload {
         Ok(Self { file: file.clone(), writer: Some(writer) })
     }
 
+    pub(crate) async fn whole(file: &File, bytes: Bytes) -> Result<File> {
+        let mut upload = Self::start(file).await?;
+        upload.write(bytes).await?;
+        upload.finish().await
+    }
+
     /// Appends `bytes`, best a megabyte or so at a time. It waits while the store is behind.
     pub(crate) async fn write(&mut self, bytes: Bytes) -> Result<()> {
         let written = match self.take()? {

@@ -1,4 +1,4 @@
-//! Images, Parquet, half floats and the `inspect` example.
+//! Images, Parquet and half floats.
 
 #[cfg(feature = "half-2")]
 mod half_floats;
@@ -20,7 +20,6 @@ mod image_mixing;
 mod image_orientation;
 #[cfg(feature = "image")]
 mod image_transform;
-mod inspecting;
 #[cfg(feature = "parquet")]
 #[path = "../support/observe.rs"]
 mod observe;

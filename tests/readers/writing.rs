@@ -72,7 +72,7 @@ async fn a_failure_leaves_only_whole_shards() {
         BadElement,
         "planted",
     );
-    let whole = ["a-00000.tfrecord", "a-00001.tfrecord"];
+    let whole = [".manifest-a.tfrecord.json", "a-00000.tfrecord", "a-00001.tfrecord"];
     until("the partial shard is removed", || folder.names() == whole).await;
 }
 

@@ -14,6 +14,7 @@ mod listing;
 mod local;
 #[path = "../support/log.rs"]
 mod log;
+mod manifests;
 mod messages;
 mod restart;
 mod server;

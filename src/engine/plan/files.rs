@@ -24,6 +24,12 @@ pub(crate) trait Files: Send + Sync {
     }
 }
 
+/// The counts of the datasets that a stage makes of files, which are found only on request.
+pub(crate) trait InnerCounts: Send + Sync {
+    /// Whatever fails leaves the count unknown, and is for the pass to report.
+    fn load(&self) -> BoxFuture<'_, ()>;
+}
+
 /// What identifies a file to a checkpoint (name and size) and to a cache (the version too).
 #[derive(Clone, Debug)]
 pub(crate) struct FileId {

@@ -7,7 +7,7 @@ mod rows;
 mod traits;
 
 pub(crate) use self::{
-    files::{FileId, Files},
+    files::{FileId, Files, InnerCounts},
     node::{Node, SourceFiles},
     outline::{Label, Outline, RETIRED, View},
     rows::Rows,

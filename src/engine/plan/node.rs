@@ -7,7 +7,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use super::{Files, Identity, Keys, Label, Reliance, Variable};
+use super::{Files, Identity, InnerCounts, Keys, Label, Reliance, Variable};
 use crate::{
     Result,
     engine::{Meter, Resources, Role},
@@ -70,6 +70,8 @@ pub(crate) struct Node {
     pub(crate) source: Option<Arc<SourceFiles>>,
     /// A source of many files is given their number, where a pass reads only the first.
     count: Option<Count>,
+    /// For a stage of inner datasets: what can find out their counts.
+    pub(crate) inner_counts: Option<Arc<dyn InnerCounts>>,
     /// For a stage that yields batches: a stage whose cardinality is the number of their rows.
     pub(crate) rows: Option<Arc<Node>>,
     /// What `count` is given in place of the inputs' cardinalities.
@@ -77,6 +79,10 @@ pub(crate) struct Node {
     /// The epoch that this stage and its inputs always run in.
     pub(crate) pinned: Option<u64>,
     pub(crate) is_random: bool,
+    /// Whether it yields exactly its input's items, in another order.
+    pub(crate) only_reorders: bool,
+    /// Whether it is a source that yields its files, and reads none.
+    pub(crate) is_listing: bool,
     /// Whether it stands for a left fold of stages with two inputs, as which it is stored.
     pub(crate) is_fold: bool,
     pub(crate) identity: Identity,
@@ -260,6 +266,11 @@ impl Node {
         Self { reshuffles: true, ..self.random() }
     }
 
+    /// As `shuffling`, for a stage that does nothing else.
+    pub(crate) fn permuting(self) -> Self {
+        Self { only_reorders: true, ..self.shuffling() }
+    }
+
     /// For a stage whose input is the same in every epoch.
     pub(crate) fn in_one_order(self) -> Self {
         Self { reshuffles: false, ..self }
@@ -346,6 +357,14 @@ impl Node {
             }
         }
         Ok(damage)
+    }
+
+    /// Counts the inner datasets whose counts take no reading, once the files are listed.
+    pub(crate) async fn load_inner_counts(&self) {
+        let stages: Vec<_> = self.stages().iter().filter_map(|n| n.inner_counts.clone()).collect();
+        for counts in stages {
+            counts.load().await;
+        }
     }
 
     fn label(&self) -> Label {

@@ -120,6 +120,15 @@ impl StageContext {
         input.enter(plan, start)
     }
 
+    /// Opens the stage's only input for a look at its items, which no log and no stats see.
+    pub(crate) fn aside<T: Send + 'static>(&self, plan: &Plan<T>) -> Input<T> {
+        let unseen = self.with(|stage| {
+            (stage.log, stage.end_signal) = (Arc::default(), None);
+            stage.exec.meter = self.node.new_meter();
+        });
+        unseen.input(plan, 0)
+    }
+
     /// Opens the stage whose own context this is.
     pub(super) fn enter<T: Send + 'static>(&self, plan: &Plan<T>, start: u64) -> Input<T> {
         if self.node.is_numbered() && self.log.continuation().is_some() {

@@ -92,9 +92,7 @@ pub async fn load(file: impl Into<File>) -> Result<Bytes> {
 #[doc(alias = "write_file")]
 pub async fn write(file: impl Into<File>, bytes: impl Into<Bytes>) -> Result<File> {
     let (file, bytes) = (file.into(), bytes.into());
-    let mut upload = Upload::start(&file).await?;
-    upload.write(bytes).await?;
-    upload.finish().await
+    Upload::whole(&file, bytes).await
 }
 
 /// The records of a file in which each takes `record_bytes`, in order.

@@ -1,4 +1,4 @@
-//! JSON Lines: one JSON value on each line, read into a serde type.
+//! JSON Lines: one JSON value on each line, read into a serde type or [written](Writer) from one.
 //!
 //! ```no_run
 //! use tensorfeed::{jsonl, prelude::*};
@@ -14,14 +14,17 @@
 
 mod array;
 mod decoder;
+mod finite;
 mod parser;
 mod python;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod writer;
 
 use serde::de::DeserializeOwned;
 
+pub use self::writer::Writer;
 use self::{array::Elements, decoder::decoder};
 use super::{
     reader,
@@ -144,9 +147,13 @@ impl Reader {
         let (settings, file, mut params) = (self.clone(), file.into(), self.lines.params());
         params.push(param("array", self.is_array.then_some(true)));
         let (params, path) = (join_params(params), file.path().to_owned());
-        match self.is_array {
-            true => reader::read("jsonl", params, file, move || Elements::new(&settings, &path)),
-            false => reader::read("jsonl", params, file, move || decoder(&settings, &path)),
+        if self.is_array {
+            return reader::read("jsonl", params, file, move || Elements::new(&settings, &path));
+        }
+        let lines = move || decoder(&settings, &path);
+        match self.lines.skip {
+            Some(_) => reader::read("jsonl", params, file, lines),
+            None => reader::read_shard(("jsonl", "jsonl"), params, file, lines),
         }
     }
 }

@@ -137,6 +137,7 @@ fn check_size(what: &str, size: u64, limit: u64) -> Result<()> {
 impl Footer {
     pub(super) async fn load(file: &File, limit: u64) -> Result<Self> {
         let (bytes, pages_end) = fetch(file, limit).await?;
+        file.check_entry()?;
         task::offload(move || Self::parse(&bytes, pages_end)).await?
     }
 

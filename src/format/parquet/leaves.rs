@@ -15,6 +15,28 @@ pub(super) fn map_leaves(
     map_fields(&batch.into(), &mut change).into()
 }
 
+/// The type of each leaf in the order of `map_leaves`, with the names of the structs' fields that
+/// lead to it.
+pub(super) fn leaf_types(fields: &[FieldRef]) -> Vec<(String, DataType)> {
+    fn visit(name: String, data_type: &DataType, leaves: &mut Vec<(String, DataType)>) {
+        match data_type {
+            DataType::List(items) | DataType::Map(items, _) => {
+                visit(name, items.data_type(), leaves)
+            }
+            DataType::Struct(fields) => {
+                for field in fields {
+                    visit(format!("{name}.{}", field.name()), field.data_type(), leaves);
+                }
+            }
+            leaf => leaves.push((name, leaf.clone())),
+        }
+    }
+
+    let mut leaves = Vec::new();
+    fields.iter().for_each(|field| visit(field.name().clone(), field.data_type(), &mut leaves));
+    leaves
+}
+
 /// `fields` with 64-bit offsets for text and bytes, so that a table may hold more than 2 GiB.
 pub(super) fn with_wide_offsets(fields: Fields) -> Fields {
     let mut widen = |leaf: &ArrayRef| match leaf.data_type() {

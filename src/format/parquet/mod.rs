@@ -1,4 +1,4 @@
-//! Parquet files, as tables of typed arrays or as rows of a serde type.
+//! Parquet files, as tables of typed arrays or as rows of a serde type. [`Writer`] writes both.
 //!
 //! ```no_run
 //! use tensorfeed::{parquet, prelude::*};
@@ -21,9 +21,12 @@
 //! error of kind [`DamagedFile`](crate::ErrorKind::DamagedFile). Page checksums are verified where
 //! the writer stored them.
 
+#[cfg(feature = "arrow-60")]
+mod arrow;
 mod assembler;
 mod column;
 mod de;
+mod encoder;
 mod folders;
 mod footer;
 mod group;
@@ -38,6 +41,8 @@ mod table;
 mod thrift;
 mod time;
 mod value;
+mod writable;
+mod writer;
 
 use std::{
     fmt::Display,
@@ -52,7 +57,10 @@ use self::{
     projection::Choice,
     scan::{Recipe, Segment},
 };
-pub use self::{row::Row, row_groups::RowGroups, table::Table, time::TimeUnit, value::Value};
+pub use self::{
+    row::Row, row_groups::RowGroups, table::Table, time::TimeUnit, value::Value,
+    writable::Writable, writer::Writer,
+};
 use crate::{
     Batch, Dataset, Error, Result,
     engine::{Node, each},

@@ -158,7 +158,9 @@ fn choose<'a>(
     }
 }
 
-fn places<'a>(names: impl ExactSizeIterator<Item = &'a str> + DoubleEndedIterator) -> Places {
+pub(super) fn places<'a>(
+    names: impl ExactSizeIterator<Item = &'a str> + DoubleEndedIterator,
+) -> Places {
     names.enumerate().rev().map(|(place, name)| (name.to_owned(), place)).collect()
 }
 

@@ -177,7 +177,7 @@ fn copy(columns: &[Vec<&dyn Array>], spans: &[RowSpan]) -> Result<Vec<ArrayRef>,
 }
 
 /// The columns of `table` in the order of `model`'s, if they have the same names and types.
-fn aligned<'a>(table: &'a Table, model: &Table) -> Result<Cow<'a, RecordBatch>> {
+pub(super) fn aligned<'a>(table: &'a Table, model: &Table) -> Result<Cow<'a, RecordBatch>> {
     let [own, wanted] = [table, model].map(|table| table.batch.schema_ref().fields());
     let is_alike =
         |(a, b): (&FieldRef, &FieldRef)| (a.name(), a.data_type()) == (b.name(), b.data_type());

@@ -10,7 +10,7 @@ use super::{
     projection::{Choice, Projection},
 };
 use crate::{
-    Dataset, ErrorKind, Result,
+    Cardinality, Dataset, ErrorKind, Result,
     engine::{
         Mark, Marker, Node, Opened, Plan, Sender, StageContext, mark_state, read_ahead, task,
     },
@@ -49,7 +49,11 @@ pub(super) fn dataset<T: Send + 'static>(
     recipe: Recipe<T>,
 ) -> Dataset<T> {
     let node = Node::new(name, &[]).params(params).reading(recipe.segment.file.as_files());
-    let node = traced_to(node, &recipe.segment.file, recipe.shape.table_rows.unwrap_or(1) as u64);
+    let Segment { file, footer, .. } = &recipe.segment;
+    let element_rows = recipe.shape.table_rows.unwrap_or(1) as u64;
+    let rows = if footer.is_none() { file.cardinality_as("parquet") } else { Cardinality::Unknown };
+    let node = node.count(move |_| rows.map(|rows| Some(rows.div_ceil(element_rows))));
+    let node = traced_to(node, file, element_rows);
     let recipe = Arc::new(recipe);
     Dataset::from_plan(Plan::new(node, move |stage, start| {
         let (marker, mark) = stage.marker(start);

@@ -114,16 +114,6 @@ impl Table {
             .try_fold(Ragged::new(Array1::from(values.into_owned()), inner)?, Ragged::nest)
     }
 
-    /// The same rows as a record batch of Arrow 60, without a copy of their values.
-    ///
-    /// Its types follow from the Parquet schema alone, so a dictionary column comes as its values.
-    /// Over 2 GiB of text or bytes come as a large array, a column from folders as a dictionary of
-    /// text, and a time that its unit cannot hold as the nearer end of the unit's range.
-    #[cfg(feature = "arrow-60")]
-    pub fn into_arrow_60(self) -> RecordBatch {
-        super::leaves::with_narrow_offsets(self.batch)
-    }
-
     pub(super) fn stored(&self, name: &str) -> Option<&ArrayRef> {
         self.places.get(name).map(|&place| self.batch.column(place))
     }

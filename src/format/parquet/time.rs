@@ -90,7 +90,7 @@ fn nanoseconds(unit: ArrowUnit) -> i128 {
     }
 }
 
-fn relabelled(counts: &dyn Array, data_type: DataType) -> ArrayRef {
+pub(super) fn relabelled(counts: &dyn Array, data_type: DataType) -> ArrayRef {
     let data = counts.to_data().into_builder().data_type(data_type);
     make_array(data.build().expect("both types are 64-bit counts"))
 }

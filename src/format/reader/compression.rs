@@ -7,7 +7,12 @@ use crate::{Error, Result};
 /// How many of a file's first bytes decide its compression.
 pub(crate) const HEAD: usize = 512;
 
-/// How a file is compressed as a whole. Only writers are told: readers find it by content.
+/// How a file is compressed: as a whole, or page by page in Parquet. Only writers are told, since
+/// readers find it by content.
+///
+/// ```
+/// let writer = tensorfeed::jsonl::Writer::new().compression(tensorfeed::Compression::Zstd);
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Compression {
@@ -48,6 +53,18 @@ impl Compression {
             }
             _ => Self::None,
         })
+    }
+
+    /// What a writer adds to the name of a file that is compressed so.
+    pub(crate) fn extension(self) -> &'static str {
+        match self {
+            Self::None => "",
+            Self::Gzip => ".gz",
+            Self::Zlib => ".zlib",
+            Self::Zstd => ".zst",
+            Self::Xz => ".xz",
+            Self::Bzip2 => ".bz2",
+        }
     }
 
     pub(crate) fn name(self) -> &'static str {

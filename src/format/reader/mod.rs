@@ -40,6 +40,6 @@ pub(crate) use self::{
     ranged::{RowStore, Span, read_rows},
     samples::Sampler,
     section::Section,
-    stream::{open, plan, read},
+    stream::{open, plan, read, read_shard},
     unpacker::decompress,
 };

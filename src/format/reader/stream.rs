@@ -5,7 +5,7 @@ use super::{
     pump::{Pump, Restart, Step, Then},
 };
 use crate::{
-    Dataset, Result,
+    Dataset, ErrorKind, Result,
     engine::{
         Mark, Marker, Node, Opened, Plan, Rows, Sender, StageContext, disagreement, mark_state,
         read_ahead,
@@ -24,6 +24,18 @@ pub(crate) fn read<D: Decoder>(
 ) -> Dataset<D::Item> {
     let node = Node::new(name, &[]).params(params).reading(file.as_files());
     Dataset::from_plan(plan(node, file, make))
+}
+
+/// As `read`, for a format that we write with this extension, so that a manifest may have its count.
+pub(crate) fn read_shard<D: Decoder>(
+    (name, extension): (&'static str, &str),
+    params: String,
+    file: File,
+    make: impl Fn() -> D + Send + Sync + 'static,
+) -> Dataset<D::Item> {
+    let records = file.cardinality_as(extension);
+    let node = Node::new(name, &[]).params(params).reading(file.as_files());
+    Dataset::from_plan(plan(node.count(move |_| records), file, make))
 }
 
 /// As `read`, for a format that describes its own stage.
@@ -103,6 +115,8 @@ impl<D: Decoder> Producer<D> {
             if let Some(columns) = self.columns() {
                 return self.gather(columns, 0).await;
             }
+            let ends_in_damage =
+                matches!(items.last(), Some(Err(e)) if e.kind() != ErrorKind::BadElement);
             if !items.is_empty() {
                 for Restart { record, offset, state } in first.take().into_iter().chain(restart) {
                     let file_size = self.file.size().or(Some(0));
@@ -114,7 +128,9 @@ impl<D: Decoder> Producer<D> {
             match then {
                 Then::Step => {}
                 Then::Feed => self.feed().await?,
-                Then::End => return Ok(()),
+                Then::End if ends_in_damage => return Ok(()),
+                // A file that is cut between two records looks whole to its decoder.
+                Then::End => return self.file.check_entry(),
             }
         }
     }

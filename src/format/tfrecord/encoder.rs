@@ -1,75 +1,77 @@
-//! Frames and compresses records. It does no I/O, and runs on a blocking thread.
-
-use std::{io::Write, mem::take};
+//! Frames, indexes and compresses records.
 
 use bytes::Bytes;
-use bzip2::write::BzEncoder;
-use flate2::write::{GzEncoder, ZlibEncoder};
-use liblzma::write::XzEncoder;
 
 use super::{Compression, frame, index::Index};
-use crate::Result;
+use crate::{
+    Error, Result,
+    format::writer::{Compressor, Encoder, Extent, Format, Piece},
+};
 
-pub(super) struct Encoder {
-    codec: Codec,
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Layout {
+    pub(super) compression: Compression,
+    pub(super) is_indexed: bool,
+}
+
+impl Format for Layout {
+    type Element = Bytes;
+    type Encoder = Frames;
+
+    fn extensions(&self) -> (&'static str, &'static str) {
+        ("tfrecord", self.compression.extension())
+    }
+
+    fn is_indexed(&self) -> bool {
+        self.is_indexed
+    }
+
+    fn admit(&mut self, record: &Bytes) -> Result<Option<usize>> {
+        Ok(Some(record.len()))
+    }
+
+    fn encode(&self, records: Vec<Bytes>) -> Result<Vec<Record>, (usize, Error)> {
+        Ok(records.into_iter().map(Record).collect())
+    }
+
+    fn new_file(&self) -> Result<Frames> {
+        if self.is_indexed && self.compression != Compression::None {
+            return Err(super::index::compressed(self.compression));
+        }
+        let compressor = Compressor::new(self.compression)?;
+        Ok(Frames { compressor, index: self.is_indexed.then(Index::default) })
+    }
+}
+
+pub(super) struct Record(pub(super) Bytes);
+
+impl Piece for Record {
+    fn extent(&self) -> Extent {
+        Extent { records: 1, bytes: (self.0.len() + frame::OVERHEAD) as u64 }
+    }
+}
+
+pub(super) struct Frames {
+    compressor: Compressor,
     index: Option<Index>,
 }
 
-enum Codec {
-    None,
-    Gzip(GzEncoder<Vec<u8>>),
-    Zlib(ZlibEncoder<Vec<u8>>),
-    Zstd(zstd::Encoder<'static, Vec<u8>>),
-    Xz(XzEncoder<Vec<u8>>),
-    Bzip2(BzEncoder<Vec<u8>>),
-}
+impl Encoder for Frames {
+    type Piece = Record;
 
-impl Encoder {
-    pub(super) fn new(compression: Compression, index: bool) -> Result<Self> {
-        let level = flate2::Compression::default();
-        let codec = match compression {
-            Compression::None => Codec::None,
-            Compression::Gzip => Codec::Gzip(GzEncoder::new(Vec::new(), level)),
-            Compression::Zlib => Codec::Zlib(ZlibEncoder::new(Vec::new(), level)),
-            Compression::Zstd => {
-                Codec::Zstd(zstd::Encoder::new(Vec::new(), zstd::DEFAULT_COMPRESSION_LEVEL)?)
-            }
-            Compression::Xz => Codec::Xz(XzEncoder::new(Vec::new(), 6)),
-            Compression::Bzip2 => Codec::Bzip2(BzEncoder::new(Vec::new(), Default::default())),
-        };
-        Ok(Self { codec, index: index.then(Index::default) })
-    }
-
-    /// The next bytes of the file. A compressor may hold some back.
-    pub(super) fn encode(&mut self, records: &[Bytes]) -> Result<Vec<u8>> {
+    fn append(&mut self, records: Vec<Record>) -> Result<Vec<u8>> {
         let mut frames =
-            Vec::with_capacity(records.iter().map(|r| r.len() + frame::OVERHEAD).sum());
-        for record in records {
-            frame::append(record, &mut frames);
+            Vec::with_capacity(records.iter().map(|r| r.extent().bytes as usize).sum());
+        for Record(record) in records {
+            frame::append(&record, &mut frames);
             if let Some(index) = &mut self.index {
                 index.push(record.len() + frame::OVERHEAD, frame::tag(&frames));
             }
         }
-        Ok(match &mut self.codec {
-            Codec::None => frames,
-            Codec::Gzip(gzip) => gzip.write_all(&frames).map(|()| take(gzip.get_mut()))?,
-            Codec::Zlib(zlib) => zlib.write_all(&frames).map(|()| take(zlib.get_mut()))?,
-            Codec::Zstd(zstd) => zstd.write_all(&frames).map(|()| take(zstd.get_mut()))?,
-            Codec::Xz(xz) => xz.write_all(&frames).map(|()| take(xz.get_mut()))?,
-            Codec::Bzip2(bzip2) => bzip2.write_all(&frames).map(|()| take(bzip2.get_mut()))?,
-        })
+        self.compressor.compress(frames)
     }
 
-    /// The last bytes of the file, and its index.
-    pub(super) fn finish(self) -> Result<(Vec<u8>, Option<Index>)> {
-        let rest = match self.codec {
-            Codec::None => Vec::new(),
-            Codec::Gzip(gzip) => gzip.finish()?,
-            Codec::Zlib(zlib) => zlib.finish()?,
-            Codec::Zstd(zstd) => zstd.finish()?,
-            Codec::Xz(xz) => xz.finish()?,
-            Codec::Bzip2(bzip2) => bzip2.finish()?,
-        };
-        Ok((rest, self.index))
+    fn finish(self) -> Result<(Vec<u8>, Option<Vec<u8>>)> {
+        Ok((self.compressor.finish()?, self.index.as_ref().map(Index::to_bytes)))
     }
 }

@@ -4,15 +4,8 @@ use std::fmt;
 
 use bytes::Bytes;
 
-use super::encoder::Encoder;
-use crate::{
-    Result,
-    engine::task::{self, Task},
-    storage::{File, Upload},
-};
-
-/// How much is gathered before it is encoded and written.
-const BATCH_BYTES: usize = 1 << 20;
+use super::encoder::{Frames, Record};
+use crate::{Result, format::writer::Output, storage::File};
 
 /// An open TFRecord file, from [`Writer::create`](super::Writer::create).
 ///
@@ -33,31 +26,12 @@ const BATCH_BYTES: usize = 1 << 20;
 #[must_use = "the file appears only after `finish`"]
 pub struct FileWriter {
     file: File,
-    batch: Vec<Bytes>,
-    batch_bytes: usize,
-    /// Writes the previous batch while the next is gathered, and then gives the output back.
-    output: Result<Task<Result<Output>>>,
-}
-
-struct Output {
-    encoder: Encoder,
-    upload: Upload,
-}
-
-impl Output {
-    async fn write(self, batch: Vec<Bytes>) -> Result<Self> {
-        let Self { mut encoder, mut upload } = self;
-        let (bytes, encoder) = task::offload(move || (encoder.encode(&batch), encoder)).await?;
-        upload.write(bytes?.into()).await?;
-        Ok(Self { encoder, upload })
-    }
+    output: Output<Frames>,
 }
 
 impl FileWriter {
-    pub(super) async fn create(file: File, encoder: Encoder) -> Result<Self> {
-        let output = Output { encoder, upload: Upload::start(&file).await? };
-        let output = Ok(task::spawn(async { Ok(output) }));
-        Ok(Self { file, batch: Vec::new(), batch_bytes: 0, output })
+    pub(super) async fn create(file: File, encoder: Frames) -> Result<Self> {
+        Ok(Self { output: Output::create(&file, encoder).await?, file })
     }
 
     /// Appends a record. It waits while the store is behind, so about 3 MiB are held, besides the
@@ -66,36 +40,16 @@ impl FileWriter {
     /// # Errors
     /// If writing has failed, perhaps for an earlier record. Every later call then fails too.
     pub async fn write(&mut self, record: impl Into<Bytes>) -> Result<()> {
-        let record = record.into();
-        if self.batch_bytes >= BATCH_BYTES {
-            let output = self.idle().await?;
-            self.output = Ok(task::spawn(output.write(std::mem::take(&mut self.batch))));
-            self.batch_bytes = 0;
-        }
-        self.batch_bytes += record.len() + size_of::<Bytes>();
-        self.batch.push(record);
-        Ok(())
+        let record = Record(record.into());
+        self.output.write(record).await
     }
 
     /// Writes what is left, makes the file durable and visible, and returns it.
     ///
     /// # Errors
     /// If writing fails.
-    pub async fn finish(mut self) -> Result<File> {
-        let Output { encoder, mut upload } = self.idle().await?.write(self.batch).await?;
-        let (rest, index) = task::offload(move || encoder.finish()).await??;
-        upload.write(rest.into()).await?;
-        let file = upload.finish().await?;
-        if let Some(index) = index {
-            index.store(&file).await?;
-        }
-        Ok(file)
-    }
-
-    /// Waits for the previous batch. On success the caller must start the next task, or finish.
-    async fn idle(&mut self) -> Result<Output> {
-        let task = self.output.as_mut().map_err(|error| error.clone())?;
-        task.await.flatten().inspect_err(|error| self.output = Err(error.clone()))
+    pub async fn finish(self) -> Result<File> {
+        Ok(self.output.finish().await?.0)
     }
 }
 

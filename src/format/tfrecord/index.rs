@@ -7,8 +7,6 @@
 
 use std::ops::Range;
 
-use bytes::Bytes;
-
 use super::{
     decoder::Records,
     frame::{self, OVERHEAD},
@@ -16,8 +14,11 @@ use super::{
 use crate::{
     Error, ErrorKind, Result,
     engine::{random, task},
-    format::hive::is_marker,
-    format::reader::{self, Compression, HEAD},
+    format::{
+        hive::is_marker,
+        reader::{self, Compression, HEAD},
+        writer::index_of,
+    },
     storage::{File, Upload},
 };
 
@@ -92,7 +93,7 @@ impl Index {
         if is_marker(file).await? {
             return Ok(Self::default());
         }
-        let (size, place) = (file.load_size().await?, place_of(file));
+        let (size, place) = (file.load_size().await?, index_of(file));
         let missing = |error: Error| match error.kind() {
             ErrorKind::NotFound => Error::new(
                 ErrorKind::NotFound,
@@ -111,23 +112,10 @@ impl Index {
             indexed => Err(stale(file, &format!("was built for {indexed} bytes, not {size}"))),
         }
     }
-
-    /// Stores this as the index of `file`.
-    pub(super) async fn store(self, file: &File) -> Result<()> {
-        let bytes = task::offload(move || Bytes::from(self.to_bytes())).await?;
-        let mut upload = Upload::start(&place_of(file)).await?;
-        upload.write(bytes).await?;
-        upload.finish().await.map(drop)
-    }
 }
 
 fn end(entry: u64) -> u64 {
     entry & ((1 << END_BITS) - 1)
-}
-
-fn place_of(file: &File) -> File {
-    // No wildcard matches a name that starts with a dot.
-    file.sibling(".", ".index")
 }
 
 pub(super) fn stale(file: &File, how: &str) -> Error {
@@ -157,5 +145,6 @@ pub(super) async fn build(file: File, limit: usize) -> Result<u64> {
         index.push(record.len() + OVERHEAD, frame::tag(&frame::checksum(&record)));
     }
     let count = index.len() as u64;
-    index.store(&file).await.map(|()| count)
+    let bytes = task::offload(move || index.to_bytes()).await?;
+    Upload::whole(&index_of(&file), bytes.into()).await.map(|_| count)
 }

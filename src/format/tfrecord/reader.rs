@@ -108,7 +108,8 @@ impl Reader {
     /// As [`read`], with these options.
     pub fn read(&self, file: impl Into<File>) -> Dataset<Bytes> {
         let limit = self.max_record_bytes;
-        reader::read("tfrecord", String::new(), file.into(), move || Records { limit })
+        let records = move || Records { limit };
+        reader::read_shard(("tfrecord", "tfrecord"), String::new(), file.into(), records)
     }
 
     /// As [`build_index`], with these options.

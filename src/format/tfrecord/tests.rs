@@ -1,6 +1,7 @@
 use bytes::Bytes;
 
-use super::{Compression, decoder::Records, encoder::Encoder, frame, index::Index};
+use super::{decoder::Records, encoder::Layout, frame, index::Index};
+use crate::format::writer::{Encoder, Format};
 use crate::{
     ErrorKind,
     format::reader::{
@@ -17,9 +18,10 @@ fn decoder() -> Records {
 fn sample(lengths: &[usize]) -> (Vec<Bytes>, Vec<u8>, Index) {
     let record = |&len: &usize| (0..len).map(|i| (i + len) as u8).collect();
     let records: Vec<Bytes> = lengths.iter().map(record).collect();
-    let mut encoder = Encoder::new(Compression::None, true).unwrap();
-    let file = encoder.encode(&records).unwrap();
-    (records, file, encoder.finish().unwrap().1.unwrap())
+    let layout = Layout { is_indexed: true, ..Layout::default() };
+    let mut encoder = layout.new_file().unwrap();
+    let file = encoder.append(layout.encode(records.clone()).unwrap()).unwrap();
+    (records, file, Index::parse(&encoder.finish().unwrap().1.unwrap()).unwrap())
 }
 
 #[test]

@@ -2,16 +2,13 @@
 
 use super::{
     Reader, Sample,
-    member::{self, BLOCK, Kind, Member},
+    member::{self, BLOCK, END_MARKER, Kind, Member},
     strays::Strays,
 };
 use crate::{
     Error, Result,
     format::reader::{ByteWindow, Decoder, Sink},
 };
-
-/// Two blocks of zeros end an archive.
-const END_MARKER: usize = 2 * BLOCK;
 
 pub(super) struct Samples {
     options: Reader,
@@ -98,8 +95,7 @@ impl Samples {
             let sample = Sample {
                 key: String::from_utf8_lossy(key).into_owned(),
                 fields: Default::default(),
-                file: out.file().clone(),
-                record: out.record(),
+                origin: Some((out.file().clone(), out.record())),
                 max_bytes: self.options.max_sample_bytes,
             };
             Partial { sample, key: key.to_vec(), offset, size: 0, fault: None }

@@ -7,6 +7,8 @@ use tar::{EntryType, Header};
 use crate::{Error, Result};
 
 pub(super) const BLOCK: usize = 512;
+/// Two blocks of zeros end an archive.
+pub(super) const END_MARKER: usize = 2 * BLOCK;
 pub(super) const CHECKSUM: Range<usize> = 148..156;
 /// The most that one member's long names and PAX records may take.
 const MOST_HEADER_BYTES: u64 = 1 << 20;
@@ -118,12 +120,16 @@ fn sparse() -> Error {
 impl Member {
     /// The key and the field's name, if the member belongs to a sample.
     pub(super) fn place(&self) -> Option<(&[u8], String)> {
-        let name_start = memchr::memrchr(b'/', &self.path).map_or(0, |slash| slash + 1);
-        let dot = memchr::memchr(b'.', &self.path[name_start..]).filter(|&dot| dot > 0)?;
-        let top = self.path.split(|&byte| byte == b'/').next()?;
-        let is_metadata = top.len() >= 4 && top.starts_with(b"__") && top.ends_with(b"__");
-        let (key, field) = self.path.split_at(name_start + dot);
-        (self.kind != Kind::Other && !is_metadata)
-            .then(|| (key, String::from_utf8_lossy(&field[1..]).to_lowercase()))
+        place_of(&self.path).filter(|_| self.kind != Kind::Other)
     }
+}
+
+/// The key and the field's name of a file with this path, unless readers skip it.
+pub(super) fn place_of(path: &[u8]) -> Option<(&[u8], String)> {
+    let name_start = memchr::memrchr(b'/', path).map_or(0, |slash| slash + 1);
+    let dot = memchr::memchr(b'.', &path[name_start..]).filter(|&dot| dot > 0)?;
+    let top = path.split(|&byte| byte == b'/').next()?;
+    let is_metadata = top.len() >= 4 && top.starts_with(b"__") && top.ends_with(b"__");
+    let (key, field) = path.split_at(name_start + dot);
+    (!is_metadata).then(|| (key, String::from_utf8_lossy(&field[1..]).to_lowercase()))
 }

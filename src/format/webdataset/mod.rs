@@ -21,9 +21,10 @@ mod sample;
 mod strays;
 #[cfg(test)]
 mod tests;
+mod writer;
 
 use self::decoder::Samples;
-pub use self::sample::Sample;
+pub use self::{sample::Sample, writer::Writer};
 use super::reader;
 use crate::{Dataset, storage::File};
 
@@ -56,7 +57,7 @@ default_is_new!(Reader);
 impl Reader {
     /// The default options.
     pub fn new() -> Self {
-        Self { required: Vec::new(), max_sample_bytes: 256 << 20 }
+        Self { required: Vec::new(), max_sample_bytes: sample::MAX_BYTES }
     }
 
     /// Makes a sample that lacks any of `fields` a bad element. `"jpg;png"` asks for either.
@@ -80,7 +81,8 @@ impl Reader {
     /// As [`read`], with these options.
     pub fn read(&self, file: impl Into<File>) -> Dataset<Sample> {
         let (options, params) = (self.clone(), self.required.join(", "));
-        reader::read("webdataset", params, file.into(), move || Samples::new(options.clone()))
+        let samples = move || Samples::new(options.clone());
+        reader::read_shard(("webdataset", "tar"), params, file.into(), samples)
     }
 }
 

@@ -9,6 +9,8 @@ use crate::{
     format::reader::{Compression, HEAD, decompress},
 };
 
+/// The default limit on the bytes of a sample.
+pub(super) const MAX_BYTES: usize = 256 << 20;
 /// How many of a sample's fields an error lists.
 const MOST_LISTED: usize = 20;
 /// How the name of a compressed field ends. lz4 is here so that it is refused by name.
@@ -21,14 +23,32 @@ const COMPRESSED: [&str; 6] = ["gz", "zz", "zst", "xz", "bz2", "lz4"];
 pub struct Sample {
     pub(super) key: String,
     pub(super) fields: BTreeMap<String, Bytes>,
-    pub(super) file: Arc<str>,
-    pub(super) record: u64,
+    /// The file that it was read from, and its number there.
+    pub(super) origin: Option<(Arc<str>, u64)>,
     pub(super) max_bytes: usize,
 }
 
 crate::tensor::collate::always! { [] Sample => Vec<Self>; }
 
 impl Sample {
+    /// A sample with no fields yet, to be [written](super::Writer).
+    ///
+    /// ```
+    /// let sample = tensorfeed::webdataset::Sample::new("cats/07").with("cls", "3");
+    /// assert_eq!((sample.key(), sample.text("cls")?), ("cats/07", "3"));
+    /// # tensorfeed::ok(())
+    /// ```
+    pub fn new(key: impl Into<String>) -> Self {
+        Self { key: key.into(), fields: BTreeMap::new(), origin: None, max_bytes: MAX_BYTES }
+    }
+
+    /// Sets a field, in place of any with that name. The name is put in lower case, as readers do.
+    #[must_use]
+    pub fn with(mut self, name: impl AsRef<str>, data: impl Into<Bytes>) -> Self {
+        self.fields.insert(name.as_ref().to_lowercase(), data.into());
+        self
+    }
+
     /// The members' path, up to the first dot of their name.
     pub fn key(&self) -> &str {
         &self.key
@@ -127,7 +147,7 @@ impl Sample {
         match error.kind().is_skippable() {
             true => self.bad(&format!("has a bad {name:?}")).with_source(error),
             false if error.file().is_some() => error,
-            false => error.with_file(&*self.file).with_record(self.record),
+            false => self.locate(error),
         }
     }
 
@@ -137,8 +157,14 @@ impl Sample {
     }
 
     pub(super) fn bad(&self, what: &str) -> Error {
-        let error = Error::bad_element(format!("the sample {:?} {what}", self.key));
-        error.with_file(&*self.file).with_record(self.record)
+        self.locate(Error::bad_element(format!("the sample {:?} {what}", self.key)))
+    }
+
+    fn locate(&self, error: Error) -> Error {
+        match &self.origin {
+            Some((file, record)) => error.with_file(&**file).with_record(*record),
+            None => error,
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! `interleave`, and `flat_map` and `flatten`, which are its cycle of one.
 
+pub(crate) mod counts;
 mod cycle;
 mod opener;
 mod unordered;
@@ -123,7 +124,8 @@ fn plan<T: Send + 'static, U: Send + 'static>(
         None => Node::new("flat_map", &[&input.node]).advice(MOVE_TO_WORKERS),
     };
     // What the inner datasets will do is not known yet.
-    let mut node = node.uncounted().fallible_if(true).keyed_by(Keys::Inner);
+    let node = node.uncounted().fallible_if(true).keyed_by(Keys::Inner);
+    let mut node = counts::counted(node, &input, &make);
     node.background = true;
     let spawns = options.is_some();
     let options = options.unwrap_or(Interleave::cycle(1).block(usize::MAX));

@@ -9,10 +9,10 @@ use super::{
     bucket::path_of,
     cloud::Cloud,
     failure::Failure,
-    list::{Object, Page},
     options::Options,
     redirects::{Address, authorization, invalid_url},
     refusal::Refusal,
+    reply::{Object, Page},
     web::{Web, hub_version},
 };
 use crate::{

@@ -8,30 +8,23 @@ use super::{
     cloud::{Cloud, is_directory_bucket},
     connections::Server,
     outage::{Outage, retry},
+    reply::{Object, Page},
 };
 use crate::{
     Error, ErrorKind, Result,
     storage::{
         File, Storage,
         builder::Settings,
-        file::Stamp,
         location::Location,
         pattern::{Glob, Passed},
     },
 };
 
-pub(super) struct Object {
-    pub(super) key: String,
-    pub(super) stamp: Stamp,
-}
-
-#[derive(Default)]
-pub(super) struct Page {
-    pub(super) objects: Vec<Object>,
-    /// Without their final slashes.
-    pub(super) folders: Vec<String>,
-    /// What asks for the next page.
-    pub(super) next: Option<String>,
+impl Object {
+    fn into_file(self, storage: &Storage, url: &str) -> File {
+        let location = Location::Object { bucket: url.to_owned(), key: self.key };
+        File::at(storage, location, Some(self.stamp))
+    }
 }
 
 impl From<ObjectMeta> for Object {
@@ -49,7 +42,8 @@ pub(in crate::storage) async fn list(
 ) -> Result<String> {
     let server = Server::of_bucket(storage, url).await?;
     let lister = Lister { server, url, settings: &storage.0.settings };
-    let (prefix, folder) = (lister.prefix(&globs[0]), globs[0].folder());
+    let folder = globs[0].folder();
+    let prefix = lister.prefix(&globs[0].prefix, folder);
     if prefix.len() > LONGEST_KEY {
         return Err(Error::invalid("the pattern is longer than any key can be"));
     }
@@ -80,10 +74,24 @@ pub(in crate::storage) async fn list(
             }
         }
     }
-    found.extend(objects.into_iter().map(|Object { key, stamp }| {
-        File::at(storage, Location::Object { bucket: url.to_owned(), key }, Some(stamp))
-    }));
+    found.extend(objects.into_iter().map(|object| object.into_file(storage, url)));
     Ok(passed.describe(&format!("{url}/{folder}")))
+}
+
+/// The objects whose keys start with `prefix` and have no slash after it.
+pub(in crate::storage) async fn list_prefix(
+    storage: &Storage,
+    url: &str,
+    prefix: &str,
+) -> Result<Vec<File>> {
+    let server = Server::of_bucket(storage, url).await?;
+    let lister = Lister { server, url, settings: &storage.0.settings };
+    let (folder, mut found) = (&prefix[..prefix.rfind('/').map_or(0, |at| at + 1)], Vec::new());
+    let mut keep = |object: Object| {
+        found.extend(object.key.starts_with(prefix).then(|| object.into_file(storage, url)));
+    };
+    lister.all(lister.prefix(prefix, folder), folder, false, &mut keep).await?;
+    Ok(found)
 }
 
 struct Lister<'a> {
@@ -93,15 +101,15 @@ struct Lister<'a> {
 }
 
 impl Lister<'_> {
-    /// The longest start of the glob by which this server lists every match.
-    fn prefix<'g>(&self, glob: &'g Glob) -> &'g str {
+    /// The longest start of `wanted`, which lies in `folder`, by which this server lists every match.
+    fn prefix<'p>(&self, wanted: &'p str, folder: &'p str) -> &'p str {
         let prefix = match &self.server {
             // object_store's Azure client drops a blob whose name is the whole prefix.
             Server::Bucket(bucket) if bucket.cloud == Cloud::Azure => {
-                glob.prefix.strip_suffix(|last| last != '/').unwrap_or(&glob.prefix)
+                wanted.strip_suffix(|last| last != '/').unwrap_or(wanted)
             }
-            Server::Bucket(_) if !is_directory_bucket(self.url) => &glob.prefix,
-            _ => glob.folder(),
+            Server::Bucket(_) if !is_directory_bucket(self.url) => wanted,
+            _ => folder,
         };
         // MinIO refuses a prefix whose last segment is `.`, as that of `data/.*` would be.
         prefix.trim_end_matches('.')

@@ -35,6 +35,13 @@ mod transfer;
 mod web;
 
 pub(super) use self::{
-    ahead::Ahead, budget::Budget, cache::Cache, connections::Connections, fetch::Fetcher,
-    list::list, options::check_option, parts::Parts, redirects::KeptTarget,
+    ahead::Ahead,
+    budget::Budget,
+    cache::Cache,
+    connections::Connections,
+    fetch::Fetcher,
+    list::{list, list_prefix},
+    options::check_option,
+    parts::{Parts, remove},
+    redirects::KeptTarget,
 };

@@ -1,4 +1,4 @@
-//! Writes an object: in one request if it is small, and otherwise in parts.
+//! Writes an object: in one request if it is small, and otherwise in parts. Also removes one.
 
 use std::{future::poll_fn, sync::Arc, time::Duration};
 
@@ -37,13 +37,27 @@ pub(in crate::storage) struct Parts {
     size: u64,
 }
 
+async fn bucket_of(file: &File) -> Result<Arc<Bucket>> {
+    match Server::of(file).await? {
+        Server::Bucket(bucket) => Ok(bucket),
+        _ => Err(Error::invalid(
+            "an HTTP or `hf://` URL cannot be written: use a path or a bucket's URL",
+        )),
+    }
+}
+
+pub(in crate::storage) async fn remove(file: &File) -> Result<()> {
+    let bucket = bucket_of(file).await?;
+    let store = bucket.writer(&file.storage().0.settings).await?;
+    match store.delete(&path_of(file)?).await {
+        Ok(()) | Err(object_store::Error::NotFound { .. }) => Ok(()),
+        Err(error) => Err(bucket.failure(&error).error),
+    }
+}
+
 impl Parts {
     pub(in crate::storage) async fn start(file: &File) -> Result<Self> {
-        let Server::Bucket(bucket) = Server::of(file).await? else {
-            return Err(Error::invalid(
-                "an HTTP or `hf://` URL cannot be written: use a path or a bucket's URL",
-            ));
-        };
+        let bucket = bucket_of(file).await?;
         let path = path_of(file)?;
         Ok(Self {
             file: file.clone(),

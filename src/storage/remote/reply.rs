@@ -15,3 +15,18 @@ pub(super) struct Reply {
     pub(super) offset: u64,
     pub(super) body: Body,
 }
+
+/// One entry of a listing.
+pub(super) struct Object {
+    pub(super) key: String,
+    pub(super) stamp: Stamp,
+}
+
+#[derive(Default)]
+pub(super) struct Page {
+    pub(super) objects: Vec<Object>,
+    /// Without their final slashes.
+    pub(super) folders: Vec<String>,
+    /// What asks for the next page.
+    pub(super) next: Option<String>,
+}

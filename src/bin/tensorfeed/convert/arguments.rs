@@ -1,0 +1,96 @@
+//! The options of `convert`.
+
+use std::{num::NonZeroU64, path::PathBuf};
+
+use crate::input::Input;
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    #[command(flatten)]
+    pub(super) input: Input,
+    /// The start of the shards' names: 'out/train' gives out/train-00000.parquet and so on
+    pub(super) stem: PathBuf,
+    /// The format to write
+    #[arg(long, value_name = "FORMAT")]
+    pub(super) to: Target,
+    /// The default is zstd for Parquet, and otherwise none
+    #[arg(long)]
+    pub(super) compression: Option<Compression>,
+    /// The most records in a shard
+    #[arg(long, value_name = "N")]
+    pub(super) shard_records: Option<NonZeroU64>,
+    /// The most bytes in a shard before compression: 256 MiB, unless --shard-records is given
+    #[arg(long, value_name = "N")]
+    pub(super) shard_bytes: Option<NonZeroU64>,
+    /// Replaces an older set with this stem and format
+    #[arg(long)]
+    pub(super) replace: bool,
+    /// Stores an index beside each TFRecord shard
+    #[arg(long)]
+    pub(super) index: bool,
+    /// Keeps only these fields. For Parquet, one may come from a folder such as label=1
+    #[arg(long, value_delimiter = ',', value_name = "NAMES")]
+    pub(super) columns: Vec<String>,
+    /// Reads these columns of CSV as integers, and not as text
+    #[arg(long, value_delimiter = ',', value_name = "NAMES")]
+    pub(super) ints: Vec<String>,
+    /// Reads these columns of CSV as floats
+    #[arg(long, value_delimiter = ',', value_name = "NAMES")]
+    pub(super) floats: Vec<String>,
+    /// Rounds floats to the 32 bits that an Example has, in place of refusing them
+    #[arg(long)]
+    pub(super) round_floats: bool,
+}
+
+impl Arguments {
+    /// What decides the output and is hidden in closures, so that no other run goes on from this one.
+    pub(super) fn version(&self) -> String {
+        let Self { input, compression, index, columns, ints, floats, round_floats, .. } = self;
+        format!("{:?}", (input.format, compression, index, columns, ints, floats, round_floats))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub(super) enum Target {
+    /// Examples, or the records of TFRecord files as they are
+    Tfrecord,
+    Parquet,
+    Jsonl,
+    /// WebDataset shards
+    #[value(alias = "webdataset")]
+    Tar,
+}
+
+impl Target {
+    pub(super) fn extension(self) -> &'static str {
+        match self {
+            Self::Tfrecord => ".tfrecord",
+            Self::Parquet => ".parquet",
+            Self::Jsonl => ".jsonl",
+            Self::Tar => ".tar",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub(super) enum Compression {
+    None,
+    Gzip,
+    Zlib,
+    Zstd,
+    Xz,
+    Bzip2,
+}
+
+impl From<Compression> for tensorfeed::Compression {
+    fn from(compression: Compression) -> Self {
+        match compression {
+            Compression::None => Self::None,
+            Compression::Gzip => Self::Gzip,
+            Compression::Zlib => Self::Zlib,
+            Compression::Zstd => Self::Zstd,
+            Compression::Xz => Self::Xz,
+            Compression::Bzip2 => Self::Bzip2,
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! The command `tensorfeed`, which docs/command.md describes. It uses only the library's public API.
+
+mod bench;
+mod cat;
+mod convert;
+mod count;
+mod format;
+mod head;
+mod index;
+mod input;
+mod json;
+mod record;
+mod schema;
+mod shape;
+mod sheet;
+mod terminal;
+mod value;
+mod verify;
+
+use std::{
+    io::{self, BufWriter, Write},
+    process::ExitCode,
+};
+
+use clap::Parser;
+use tensorfeed::BoxError;
+
+type Result<T = (), E = BoxError> = std::result::Result<T, E>;
+
+/// Looks into datasets and converts them, on disk or in a bucket.
+#[derive(Parser)]
+#[command(name = "tensorfeed", version)]
+enum Command {
+    /// Prints one line of JSON for each record
+    Cat(cat::Arguments),
+    /// Prints the first records with long values shortened, and can save their images as a PNG
+    Head(head::Arguments),
+    /// Counts the records, from manifests, footers and indexes where they exist
+    Count(count::Arguments),
+    /// Prints the names and types of the fields
+    Schema(schema::Arguments),
+    /// Reads everything, names each damaged file, and fails if there is one
+    Verify(verify::Arguments),
+    /// Stores an index beside each plain TFRecord file, for random access
+    Index(index::Arguments),
+    /// Writes the records as shards of another format. Run again, it goes on after a kill
+    Convert(convert::Arguments),
+    /// Measures how fast a location is read
+    Bench(bench::Arguments),
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    terminal::capture_messages();
+    let out = &mut BufWriter::new(io::stdout().lock());
+    let outcome = match Command::parse() {
+        Command::Cat(arguments) => cat::run(arguments, out).await,
+        Command::Head(arguments) => head::run(arguments, out).await,
+        Command::Count(arguments) => count::run(arguments, out).await,
+        Command::Schema(arguments) => schema::run(arguments, out).await,
+        Command::Verify(arguments) => verify::run(arguments, out).await,
+        Command::Index(arguments) => index::run(arguments, out).await,
+        Command::Convert(arguments) => convert::run(arguments, out).await,
+        Command::Bench(arguments) => bench::run(arguments, out).await,
+    };
+    let flushed = out.flush().map_err(BoxError::from);
+    // A closed pipe only means that its reader has seen enough.
+    let is_closed = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
+    match outcome.and(flushed) {
+        Err(error) if !error.downcast_ref().is_some_and(is_closed) => {
+            terminal::tell(error);
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}

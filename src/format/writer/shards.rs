@@ -1,0 +1,155 @@
+//! Writes a stream as one file or as shards, from its start or from where an earlier run stopped.
+
+use std::pin::pin;
+
+use futures::Stream;
+
+use super::{
+    Encoder, Format, Output, Piece, Sharding,
+    batches::Batches,
+    piece::{Extent, Filling},
+    progress::{Progress, Rest, digest_inputs},
+    set::SetWrite,
+};
+use crate::{BoxError, Dataset, Error, ErrorKind, Result, storage::File};
+
+pub(crate) async fn write_file<F: Format, R: Into<F::Element>, E: Into<BoxError>>(
+    format: F,
+    file: File,
+    elements: impl Stream<Item = Result<R, E>>,
+) -> Result<File> {
+    let (mut output, elements) = (open(&format, file).await?, pin!(elements));
+    let mut batches = Batches::new(format, elements, |_| Ok(None))?;
+    while let Some(batch) = batches.next().await? {
+        for piece in batch.pieces {
+            output.write(piece).await?;
+        }
+    }
+    Ok(output.finish().await?.0)
+}
+
+pub(crate) async fn write_shards<F: Format, R: Into<F::Element>, E: Into<BoxError>>(
+    format: F,
+    sharding: &Sharding,
+    stem: File,
+    elements: impl Stream<Item = Result<R, E>>,
+) -> Result<Vec<File>> {
+    let (set, elements) = (SetWrite::new(&format, sharding, stem, None), pin!(elements));
+    set.claim(None).await?;
+    fill(&format, set, Batches::new(format.clone(), elements, |_| Ok(None))?, 0).await
+}
+
+pub(crate) async fn write_or_resume<F: Format, R: Into<F::Element> + Send + 'static>(
+    format: F,
+    sharding: &Sharding,
+    stem: File,
+    mut elements: Dataset<R>,
+) -> Result<Vec<File>> {
+    elements.checkpoint()?;
+    let inputs = digest_inputs(&elements.plan.node).await?;
+    let (mut set, mut written) = (SetWrite::new(&format, sharding, stem, Some(inputs)), 0);
+    match resume(&set, &elements).await {
+        Ok(Some((earlier, shards, resumed))) => {
+            let (is_finished, rest) = (earlier.finished, earlier.rest.clone());
+            set.go_on_from(earlier, shards);
+            if is_finished {
+                return set.finish(rest).await;
+            }
+            (elements, written) = (resumed, rest.map_or(0, |rest| rest.written));
+        }
+        Ok(None) => set.claim(None).await?,
+        Err(why) if matches!(why.kind(), ErrorKind::Checkpoint | ErrorKind::Changed) => {
+            set.claim(Some(why)).await?;
+        }
+        Err(error) => return Err(error),
+    }
+    let batches = Batches::new(format.clone(), elements, |all| all.checkpoint().map(Some))?;
+    fill(&format, set, batches, written).await
+}
+
+/// An earlier run's progress and shards, and the elements from its checkpoint on.
+async fn resume<R: Send + 'static>(
+    set: &SetWrite,
+    elements: &Dataset<R>,
+) -> Result<Option<(Progress, Vec<File>, Dataset<R>)>> {
+    let Some((earlier, shards)) = set.load_earlier().await? else { return Ok(None) };
+    let mut resumed = match &earlier.rest {
+        Some(rest) => elements.resume(&rest.checkpoint).await?,
+        None => elements.clone(),
+    };
+    if earlier.finished && resumed.try_next().await?.is_some() {
+        return Err(Error::checkpoint("it had fewer elements"));
+    }
+    Ok(Some((earlier, shards, resumed)))
+}
+
+/// Writes all but the first `written` records.
+async fn fill<F, S, R, E>(
+    format: &F,
+    mut set: SetWrite,
+    mut batches: Batches<F, S>,
+    mut written: u64,
+) -> Result<Vec<File>>
+where
+    F: Format,
+    S: Stream<Item = Result<R, E>> + Unpin,
+    R: Into<F::Element>,
+    E: Into<BoxError>,
+{
+    let (mut shard, mut filling) = (None, Filling::new(set.limit()));
+    // The end of the previous batch. A run that goes on from there sees that batch again, and so
+    // checks the next element against it.
+    let mut after_previous = None;
+    while let Some(batch) = batches.next().await? {
+        let (start, mut passed) = (batch.start, 0);
+        let rest = |passed| start.clone().map(|checkpoint| Rest { checkpoint, written: passed });
+        for piece in batch.pieces {
+            let mut pending = Some(piece);
+            if written > 0 {
+                let skipped = skip(&mut pending, written);
+                (written, passed) = (written - skipped, passed + skipped);
+            }
+            while let Some((piece, starts_shard)) = filling.take(&mut pending) {
+                if let Some(full) = shard.take_if(|_| starts_shard) {
+                    let rest = if passed > 0 { rest(passed) } else { after_previous.clone() };
+                    close(&mut set, full, rest).await?;
+                }
+                let output = match &mut shard {
+                    Some(output) => output,
+                    None => shard.insert(open(format, set.next_shard()?).await?),
+                };
+                passed += piece.extent().records;
+                output.write(piece).await?;
+            }
+        }
+        after_previous = rest(passed);
+    }
+    if written > 0 {
+        let message = "the pipeline has fewer elements than the write that it goes on with";
+        return Err(Error::checkpoint(message));
+    }
+    if shard.is_none() && !set.has_shards() {
+        shard = Some(open(format, set.next_shard()?).await?);
+    }
+    if let Some(last) = shard {
+        close(&mut set, last, None).await?;
+    }
+    let end = batches.checkpoint()?.map(|checkpoint| Rest { checkpoint, written: 0 });
+    set.finish(end).await
+}
+
+/// Drops up to `records` from the front of a piece, and returns how many.
+fn skip(pending: &mut Option<impl Piece>, records: u64) -> u64 {
+    let front = Filling::new(Extent { records, bytes: u64::MAX }).take(pending);
+    front.map_or(0, |(piece, _)| piece.extent().records)
+}
+
+async fn open<F: Format>(format: &F, file: File) -> Result<Output<F::Encoder>> {
+    Output::create(&file, format.new_file().map_err(|error| file.blame(error))?).await
+}
+
+async fn close<E: Encoder>(set: &mut SetWrite, shard: Output<E>, rest: Option<Rest>) -> Result<()> {
+    set.begin().await?;
+    let (file, entry) = shard.finish().await?;
+    set.add(file, entry, rest).await
+}
