@@ -2,16 +2,20 @@
 
 use std::{fmt, iter::FusedIterator};
 
-use futures::{Stream, StreamExt};
+use futures::{StreamExt, stream::FusedStream};
 use tokio::runtime::{Builder, Runtime};
 
-use crate::{Checkpoint, Dataset, Error, ErrorKind, Lanes, Result, engine::cores};
+use crate::{
+    Checkpoint, Dataset, Error, ErrorKind, Lanes, Result,
+    engine::{ProcessBound, cores},
+};
 
 /// A stream, and a runtime that stops with it.
 struct Driven<S> {
     stream: S,
-    /// Gone if it could not start, once that has been reported.
-    runtime: Option<Result<Runtime>>,
+    runtime: Result<ProcessBound<Runtime>>,
+    /// Whether `next` has reported that the runtime is missing, or is the parent's.
+    has_failed: bool,
 }
 
 impl<S> Driven<S> {
@@ -20,30 +24,34 @@ impl<S> Driven<S> {
         builder.worker_threads(cores().min(8)).thread_name("tensorfeed").enable_all();
         let fault =
             |e| Error::new(ErrorKind::Runtime, "cannot start a tokio runtime").with_source(e);
-        Self { stream, runtime: Some(builder.build().map_err(fault)) }
+        let runtime = builder.build().map(ProcessBound::new).map_err(fault);
+        Self { stream, runtime, has_failed: false }
     }
 
     fn replace(mut self, reopen: impl AsyncFnOnce(&S) -> Result<S>) -> Result<Self> {
-        if let Some(runtime) = &self.runtime {
-            self.stream = runtime.as_ref().map_err(Error::clone)?.block_on(reopen(&self.stream))?;
-        }
+        let runtime = self.runtime.as_ref().map_err(Error::clone)?.get()?;
+        self.stream = runtime.block_on(reopen(&self.stream))?;
         Ok(self)
     }
 
     fn next<T>(&mut self) -> Option<Result<T>>
     where
-        S: Stream<Item = Result<T>> + Unpin,
+        S: FusedStream<Item = Result<T>> + Unpin,
     {
-        match self.runtime.as_ref()? {
+        match self.runtime.as_ref().map_err(Error::clone).and_then(ProcessBound::get) {
             Ok(runtime) => runtime.block_on(self.stream.next()),
-            Err(_) => self.runtime.take()?.err().map(Err),
+            Err(_) if self.has_failed || self.stream.is_terminated() => None,
+            Err(error) => {
+                self.has_failed = true;
+                Some(Err(error))
+            }
         }
     }
 }
 
 impl<S> Drop for Driven<S> {
     fn drop(&mut self) {
-        if let Some(Ok(runtime)) = self.runtime.take() {
+        if let Some(runtime) = self.runtime.as_mut().ok().and_then(ProcessBound::take) {
             // A plain drop would wait for a closure that is still running, and panic in async code.
             runtime.shutdown_background();
         }
@@ -63,6 +71,10 @@ impl<T: Send + 'static> Dataset<T> {
     ///
     /// It starts a small tokio runtime, which stops when it is dropped. Inside an async program,
     /// use it on a thread of its own or in `spawn_blocking`.
+    ///
+    /// The runtime's threads do not survive a `fork`. In the child, `next` and `resume` give an error
+    /// of kind [`Runtime`](ErrorKind::Runtime), as does a dataset that the parent had begun to read.
+    /// A new pass with a new iterator works there.
     ///
     /// # Panics
     /// Its `next` panics if it is called from async code, which it would block.

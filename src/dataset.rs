@@ -13,8 +13,8 @@ use futures::{Stream, StreamExt, stream::FusedStream};
 use crate::{
     Error, Result,
     engine::{
-        Begun, Cardinality, Executor, Meter, Pipeline, Plan, Resources, ResumeLog, Root, Saved,
-        StageContext, continued, replay, seed_log,
+        Begun, Cardinality, Executor, Meter, Pipeline, Plan, Process, Resources, ResumeLog, Root,
+        Saved, StageContext, continued, replay, seed_log,
     },
 };
 
@@ -47,6 +47,8 @@ pub struct Dataset<T> {
     log: Option<Result<Arc<ResumeLog>>>,
     /// Never locked: the mutex only makes the dataset `Sync`.
     running: Mutex<Option<Box<Root<T>>>>,
+    /// Where the stages were opened, whose threads share the log.
+    opened_in: Option<Process>,
     ended: bool,
 }
 
@@ -137,6 +139,7 @@ impl<T: Send + 'static> Dataset<T> {
             pipeline: OnceLock::new(),
             log: None,
             running: Mutex::new(None),
+            opened_in: None,
             ended: false,
         }
     }
@@ -186,6 +189,7 @@ impl<T: Send + 'static> Dataset<T> {
 
     /// `position` is the present one or the one before.
     pub(crate) fn save(&self, position: u64) -> Result<Saved> {
+        self.opened_in.as_ref().map_or(Ok(()), Process::check)?;
         if self.plan.node.one_pass {
             return Err(Error::checkpoint(
                 "this dataset reads a stream that has only one pass, so a position in it cannot be \
@@ -237,6 +241,7 @@ impl<T: Send + 'static> Dataset<T> {
         // A dataset upstream that cannot be saved can still be read on.
         let seed = || Ok(seed_log(&self.plan.node, self.place.data_epoch()).unwrap_or_default());
         let log = self.log.get_or_insert_with(seed).clone()?;
+        self.opened_in = Some(Process::default());
         let exec = Executor::new(self.pipeline().clone(), self.meter().clone());
         let mut stage = StageContext::root(self.plan.node.clone(), log, exec);
         (stage.epoch, stage.lane) = (self.place.data_epoch(), self.place.lane);

@@ -41,7 +41,7 @@ pub enum ErrorKind {
     InvalidInput,
     /// A checkpoint cannot be taken, is damaged or belongs to another pipeline. Ends the pass.
     Checkpoint,
-    /// There is no tokio runtime, or it is shutting down. Ends the pass.
+    /// There is no tokio runtime, it is shutting down, or a fork has left it behind. Ends the pass.
     Runtime,
 }
 

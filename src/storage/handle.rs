@@ -14,7 +14,10 @@ use super::{
     location::{Location, outside},
     remote::{Budget, Cache, Connections},
 };
-use crate::{Dataset, Result, engine::lock};
+use crate::{
+    Dataset, Result,
+    engine::{PerProcess, lock},
+};
 
 /// Settings, connections and one read-ahead budget that several pipelines can share.
 ///
@@ -39,10 +42,10 @@ pub struct Storage(pub(super) Arc<Shared>);
 
 pub(super) struct Shared {
     pub(super) settings: Settings,
-    pub(super) connections: Connections,
+    pub(super) connections: PerProcess<Connections>,
     /// `None` in the standard storage, whose pipelines have one each.
-    pub(super) budget: Option<Arc<Budget>>,
-    pub(super) cache: Option<Arc<Cache>>,
+    budget: Option<PerProcess<Arc<Budget>>>,
+    cache: PerProcess<Arc<Cache>>,
     root: Option<Location>,
 }
 
@@ -69,18 +72,27 @@ impl Storage {
 
     pub(super) fn new(settings: Settings, root: Option<Location>, one_budget: bool) -> Self {
         Self(Arc::new(Shared {
-            connections: Connections::default(),
-            budget: one_budget.then(|| Budget::new(settings.read_ahead)),
-            cache: settings.cache.as_ref().map(|(folder, limit)| Cache::new(folder, *limit)),
+            connections: PerProcess::new(),
+            budget: one_budget.then(PerProcess::new),
+            cache: PerProcess::new(),
             settings,
             root,
         }))
     }
 
+    pub(super) fn budget(&self) -> Option<&Arc<Budget>> {
+        Some(self.0.budget.as_ref()?.get_or_init(|| Budget::new(self.0.settings.read_ahead)))
+    }
+
+    pub(super) fn cache(&self) -> Option<&Arc<Cache>> {
+        let (folder, limit) = self.0.settings.cache.as_ref()?;
+        Some(self.0.cache.get_or_init(|| Cache::new(folder, *limit)))
+    }
+
     /// The storage of plain paths and URLs. It lives only while it is in use, so that it keeps no
     /// connection or credential for the life of the process.
     pub(super) fn standard() -> Self {
-        static STANDARD: Mutex<Weak<Shared>> = Mutex::new(Weak::new());
+        static STANDARD: PerProcess<Mutex<Weak<Shared>>> = PerProcess::new();
         let mut standard = lock(&STANDARD);
         standard.upgrade().map(Self).unwrap_or_else(|| {
             let storage = Self::new(Settings::default(), None, false);

@@ -168,7 +168,7 @@ impl File {
         // A user's `map_async` has its own limit on requests, which may be higher than the budget's.
         let readers =
             shared.filter(|(_, role)| *role == Role::Reader).map(|(own, _)| own.budget.clone());
-        let budget = self.storage().0.budget.clone().or(readers);
+        let budget = self.storage().budget().cloned().or(readers);
         Fetcher::new(self, budget.unwrap_or_else(|| Budget::new(None)))
     }
 }

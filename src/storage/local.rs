@@ -15,10 +15,13 @@ use super::{
     file::{Stamp, Version},
     location::Location,
 };
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, engine::PerProcess};
 
 /// How many files of this process stay open between reads. The rest are opened for each read.
-static KEPT_OPEN: Semaphore = Semaphore::const_new(64);
+fn kept_open() -> &'static Semaphore {
+    static PLACES: PerProcess<Semaphore> = PerProcess::new();
+    PLACES.get_or_init(|| Semaphore::new(64))
+}
 
 pub(super) fn stamp_of(metadata: &fs::Metadata) -> Stamp {
     let since = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
@@ -95,7 +98,7 @@ impl Reader {
             None => {
                 // Opening a pipe would block, so look first.
                 stat(&self.file)?;
-                (fs::File::open(path).map_err(failed)?, KEPT_OPEN.try_acquire().ok())
+                (fs::File::open(path).map_err(failed)?, kept_open().try_acquire().ok())
             }
         };
         let left = self.file.size().unwrap_or(0).saturating_sub(offset);

@@ -5,16 +5,17 @@ use std::sync::{Mutex, OnceLock};
 use futures::{FutureExt, future::BoxFuture, future::Shared};
 use tokio::runtime::Id;
 
-use super::task;
+use super::{PerProcess, task};
 use crate::{Result, engine::lock};
 
-type Loading<T> = Shared<BoxFuture<'static, Result<T>>>;
+/// A load, and the runtime that runs it.
+type Loading<T> = (Id, Shared<BoxFuture<'static, Result<T>>>);
 
 /// A value that a task of its own loads, which goes on whichever reader is polled or dropped. A
 /// failure is not kept, so a later pass tries again.
 pub(crate) struct SharedLoad<T> {
     value: OnceLock<T>,
-    loading: Mutex<Option<(Id, Loading<T>)>>,
+    loading: PerProcess<Mutex<Option<Loading<T>>>>,
 }
 
 impl<T: Clone + Send + Sync + 'static> SharedLoad<T> {
@@ -45,6 +46,6 @@ impl<T: Clone + Send + Sync + 'static> SharedLoad<T> {
 
 impl<T> Default for SharedLoad<T> {
     fn default() -> Self {
-        Self { value: OnceLock::new(), loading: Mutex::new(None) }
+        Self { value: OnceLock::new(), loading: PerProcess::new() }
     }
 }

@@ -9,6 +9,7 @@ use std::{
     time::Duration,
 };
 
+use super::PerProcess;
 use crate::engine::lock;
 
 /// Where a stage's work runs.
@@ -60,8 +61,10 @@ pub(crate) struct Meter {
     /// What to try if the stage is the bottleneck, where its role does not tell.
     pub(crate) advice: Option<&'static str>,
     pub(crate) counts: Counts,
-    inputs: Mutex<BTreeMap<(usize, &'static str), Arc<Meter>>>,
+    inputs: PerProcess<Mutex<Inputs>>,
 }
+
+type Inputs = BTreeMap<(usize, &'static str), Arc<Meter>>;
 
 #[derive(Debug, Default)]
 pub(crate) struct Counts {
@@ -94,7 +97,7 @@ crate::engine::drops_with_stack!(Meter, inputs);
 
 impl Meter {
     pub(crate) fn new(name: &'static str, role: Role, advice: Option<&'static str>) -> Arc<Self> {
-        Arc::new(Self { name, role, advice, counts: Counts::default(), inputs: Mutex::default() })
+        Arc::new(Self { name, role, advice, counts: Counts::default(), inputs: PerProcess::new() })
     }
 
     /// The meter of an input. Inputs with one `slot` and one `name` add up.

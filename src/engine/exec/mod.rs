@@ -8,6 +8,7 @@ mod load;
 mod meter;
 mod pipe;
 mod pool;
+mod process;
 mod queue;
 mod recycler;
 pub(super) mod resources;
@@ -23,6 +24,7 @@ pub(crate) use self::{
     meter::{Meter, Role},
     pipe::{Readers, Sender, pipe, read_ahead},
     pool::Pool,
+    process::{PerProcess, Process, ProcessBound},
     queue::TaskQueue,
     recycler::Recycler,
     resources::{Lease, cores},

@@ -8,12 +8,15 @@ use std::sync::{Arc, Mutex};
 use bytes::Bytes;
 use foldhash::HashMap;
 
-use super::{Executor, Lease};
+use super::{Executor, Lease, PerProcess};
 use crate::engine::lock;
 
 /// Keeps up to `MOST_BYTES` of spare buffers, or an eighth of the budget, while a pass runs.
 #[derive(Default)]
-pub(crate) struct Recycler<const MOST_BYTES: usize>(Arc<Mutex<Spares>>);
+pub(crate) struct Recycler<const MOST_BYTES: usize>(Home);
+
+/// Bytes that a user holds can be dropped in a forked child.
+type Home = Arc<PerProcess<Mutex<Spares>>>;
 
 #[derive(Default)]
 struct Spares {
@@ -77,7 +80,7 @@ impl<const MOST_BYTES: usize> Drop for Recycler<MOST_BYTES> {
 
 struct Loan {
     buffer: Vec<u8>,
-    home: Arc<Mutex<Spares>>,
+    home: Home,
 }
 
 impl AsRef<[u8]> for Loan {

@@ -4,27 +4,26 @@ use std::{
     fmt,
     num::NonZero,
     sync::{
-        Arc, LazyLock,
+        Arc,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
 };
 
-use super::Pool;
+use super::{PerProcess, Pool};
 
 /// The cores that this process may use.
 pub(crate) fn cores() -> usize {
-    static CORES: LazyLock<usize> =
-        LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get));
-    *CORES
+    static CORES: PerProcess<usize> = PerProcess::new();
+    *CORES.get_or_init(|| std::thread::available_parallelism().map_or(1, NonZero::get))
 }
 
-static DEFAULT_MEMORY: LazyLock<usize> = LazyLock::new(|| {
+fn default_memory() -> usize {
     let mut system = sysinfo::System::new();
     system.refresh_memory();
     let container = system.cgroup_limits().map_or(0, |limits| limits.total_memory);
     let known = [system.total_memory(), container].into_iter().filter(|&bytes| bytes > 0);
     (known.fold(16 << 30, u64::min) / 4).try_into().unwrap_or(1 << 30)
-});
+}
 
 /// A budget of threads and memory, which pipelines can share. It never changes their output.
 ///
@@ -48,7 +47,7 @@ pub struct Resources(Arc<Budget>);
 
 struct Budget {
     threads: usize,
-    pool: Arc<Pool>,
+    pool: PerProcess<Arc<Pool>>,
     limit: usize,
     held: AtomicUsize,
 }
@@ -56,7 +55,8 @@ struct Budget {
 impl Resources {
     /// The default: the cores, and a quarter of the memory of the machine or container, up to 4 GiB.
     pub fn new() -> Self {
-        Self::of(cores(), *DEFAULT_MEMORY)
+        static MEMORY: PerProcess<usize> = PerProcess::new();
+        Self::of(cores(), *MEMORY.get_or_init(default_memory))
     }
 
     /// The threads that compute for readers, large batches and `par_map(Auto, _)`. While jobs
@@ -88,7 +88,7 @@ impl Resources {
     }
 
     fn of(threads: usize, limit: usize) -> Self {
-        Self(Arc::new(Budget { threads, pool: Pool::elastic(threads), limit, held: 0.into() }))
+        Self(Arc::new(Budget { threads, pool: PerProcess::new(), limit, held: 0.into() }))
     }
 
     pub(crate) fn is_same(&self, other: &Self) -> bool {
@@ -100,7 +100,7 @@ impl Resources {
     }
 
     pub(crate) fn pool(&self) -> &Arc<Pool> {
-        &self.0.pool
+        self.0.pool.get_or_init(|| Pool::elastic(self.0.threads))
     }
 
     pub(crate) fn memory_limit(&self) -> usize {

@@ -17,15 +17,15 @@ use futures::FutureExt;
 use tokio::runtime::Handle;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Meter, Pool, gauge::Gauges, resources::Resources};
+use super::{Meter, PerProcess, Pool, gauge::Gauges, resources::Resources};
 use crate::{Error, ErrorKind, Result, engine::lock};
 
 /// What a dataset shares with its clones and epochs, and a rank's lanes with each other.
 pub(crate) struct Pipeline {
     pub(crate) resources: Resources,
-    pub(super) gauges: Gauges,
+    pub(super) gauges: PerProcess<Gauges>,
     /// Alive only while a pass runs, so that an idle dataset pools nothing.
-    values: Mutex<Weak<SharedValues>>,
+    values: PerProcess<Mutex<Weak<SharedValues>>>,
 }
 
 struct SharedValues(Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>, Arc<Pool>);
@@ -41,7 +41,7 @@ impl Pipeline {
     pub(crate) fn new(resources: Option<&Resources>) -> Arc<Self> {
         let outer = || Some(Executor::current()?.resources().clone());
         let resources = resources.cloned().or_else(outer).unwrap_or_default();
-        Arc::new(Self { resources, gauges: Gauges::default(), values: Mutex::default() })
+        Arc::new(Self { resources, gauges: PerProcess::new(), values: PerProcess::new() })
     }
 }
 

@@ -9,8 +9,8 @@ use super::{Input, Opened, Plan, StageContext};
 use crate::{
     Result,
     engine::{
-        Continuation, Identity, Keys, Meter, Node, ResumeLog, Saved, align::CONTINUE, lock,
-        with_stack,
+        Continuation, Identity, Keys, Meter, Node, ProcessBound, ResumeLog, Saved, align::CONTINUE,
+        lock, with_stack,
     },
 };
 
@@ -29,7 +29,7 @@ pub(crate) fn continued<T: Send + 'static>(
     begun: Begun,
     live: Option<Live<T>>,
 ) -> Plan<T> {
-    let (begun, live) = (Arc::new(begun), Mutex::new(live));
+    let (begun, live) = (Arc::new(begun), ProcessBound::new(Mutex::new(live)));
     let node = Node::new(CONTINUE, &[&input.node]).params(format!("from={}", begun.position));
     // The count differs between this pass and later ones.
     let mut node = node.count(|inputs| inputs[0].map(|_| None)).seen_as(Identity::Continuation);
@@ -38,7 +38,8 @@ pub(crate) fn continued<T: Send + 'static>(
     Plan::new(node, move |stage, start| {
         let (is_begun, mut running) = (stage.epoch == begun.epoch, None);
         if stage.log.is_unused() {
-            let log = match lock(&live).take_if(|_| is_begun && start == 0) {
+            let live = live.get().ok().filter(|_| is_begun && start == 0);
+            let log = match live.and_then(|live| lock(live).take()) {
                 Some((input, log, meter)) => {
                     stage.exec.meter.input(0, meter.name, || meter);
                     running = Some(input);

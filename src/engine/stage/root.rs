@@ -9,7 +9,7 @@ use std::{
 use super::{Input, Plan, StageContext};
 use crate::{
     Result,
-    engine::{Items, Pace, ResumeLog},
+    engine::{Items, Pace, ProcessBound, ResumeLog},
 };
 
 /// How many items to take at a time from a pipeline whose polls are most of its cost.
@@ -19,7 +19,7 @@ const LAP: u64 = 1024;
 const QUICK_LAP: Duration = Duration::from_micros(LAP);
 
 pub(crate) struct Root<T> {
-    input: Input<T>,
+    input: ProcessBound<Input<T>>,
     log: Arc<ResumeLog>,
     /// Items taken ahead, last first.
     ahead: Items<T>,
@@ -34,7 +34,7 @@ impl<T: Send + 'static> Root<T> {
     pub(crate) fn open(stage: &StageContext, plan: &Plan<T>, start: u64) -> Self {
         let is_plain = !plan.node.background && !plan.node.external;
         Self {
-            input: stage.enter(plan, start),
+            input: ProcessBound::new(stage.enter(plan, start)),
             log: stage.log.clone(),
             ahead: Vec::new(),
             step: 1,
@@ -50,8 +50,9 @@ impl<T: Send + 'static> Root<T> {
 
     /// Fetches items for `pop`, which has run out. Returns false at the end.
     pub(crate) fn poll_more(&mut self, cx: &mut Context<'_>) -> Poll<Result<bool>> {
-        let position = self.input.position();
-        if ready!(self.input.poll_fill(cx, &mut self.ahead, self.step))? == 0 {
+        let input = self.input.get_mut()?;
+        let position = input.position();
+        if ready!(input.poll_fill(cx, &mut self.ahead, self.step))? == 0 {
             return Poll::Ready(Ok(false));
         }
         self.ahead.reverse();
@@ -67,7 +68,7 @@ impl<T: Send + 'static> Root<T> {
     }
 
     /// The running stages, unless they are ahead of the consumer.
-    pub(crate) fn into_input(self) -> Option<Input<T>> {
-        self.ahead.is_empty().then_some(self.input)
+    pub(crate) fn into_input(mut self) -> Option<Input<T>> {
+        self.input.take().filter(|_| self.ahead.is_empty())
     }
 }

@@ -9,7 +9,10 @@ use std::{
 use super::{DEFAULT_LIMIT, footer::Footer, scan::Segment};
 use crate::{
     Cardinality, Dataset, DatasetExt, Error, Interleave,
-    engine::{Items, Machine, Node, Plan, Restart, StageContext, Words, lock, machine, mark_state},
+    engine::{
+        Items, Machine, Node, PerProcess, Plan, Restart, StageContext, Words, lock, machine,
+        mark_state,
+    },
     format::{
         hive::is_marker,
         reader::{Catalog, Contents},
@@ -45,7 +48,7 @@ pub struct RowGroups {
 impl RowGroups {
     /// All the row groups of `files` in order, four of which take turns.
     pub fn new(files: Dataset<File>) -> Self {
-        let latest_schema = Arc::new(Mutex::new(None));
+        let latest_schema = Arc::new(PerProcess::<Mutex<Option<_>>>::new());
         let catalog = Catalog::<Groups>::new(files, move |file| {
             let latest_schema = latest_schema.clone();
             async move {

@@ -7,7 +7,9 @@ use std::{
 use super::{open_input, warn_of_error};
 use crate::{
     Dataset, Result,
-    engine::{Flow, Identity, Items, Node, Opened, Plan, ReadRows, Reliance, each, lock},
+    engine::{
+        Flow, Identity, Items, Node, Opened, PerProcess, Plan, ReadRows, Reliance, each, lock,
+    },
     ops::{
         routed::routed,
         split::{fix_input, warn_if_random},
@@ -21,7 +23,7 @@ pub(crate) struct HeldInMemory;
 struct Store<T> {
     pass: OnceLock<Vec<T>>,
     /// Those that were read by random access.
-    rows: Mutex<HashMap<u64, T>>,
+    rows: PerProcess<Mutex<HashMap<u64, T>>>,
 }
 
 impl<T> Store<T> {
@@ -36,7 +38,7 @@ impl<T> Store<T> {
 pub(crate) fn cache<T: Clone + Send + Sync + 'static>(input: Dataset<T>) -> Dataset<T> {
     input.then(|input| {
         warn_if_random("cache", &input.node);
-        let store = Arc::new(Store { pass: OnceLock::new(), rows: Mutex::default() });
+        let store = Arc::new(Store { pass: OnceLock::new(), rows: PerProcess::new() });
         let read_rows =
             input.read_rows.is_some().then(|| cached_rows(input.clone(), store.clone()));
         let mut node = Node::new("cache", &[&input.node]).in_one_order().skipped_in_order(true);

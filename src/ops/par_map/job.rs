@@ -11,7 +11,7 @@ use std::{
 
 use crate::{
     Result,
-    engine::{Items, Occupancy, Pool, lock, task},
+    engine::{Items, Occupancy, PerProcess, Pool, lock, task},
 };
 
 /// Results that their consumer can take before the job has ended.
@@ -65,7 +65,7 @@ impl<U> Results<U> {
 
 /// A user's closure, and the states of the workers that are not running it.
 pub(super) struct Mapper<S, I, F> {
-    pub(super) idle: Mutex<Vec<S>>,
+    pub(super) idle: PerProcess<Mutex<Vec<S>>>,
     pub(super) init: I,
     pub(super) map: F,
 }

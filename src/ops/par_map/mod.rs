@@ -17,8 +17,8 @@ use self::{
 use crate::{
     Dataset, Parallel, Result,
     engine::{
-        Allowance, Executor, Flow, Identity, Input, Items, Node, Plan, Polled, Pool, Role, Run,
-        Side, lock, one_to_one, task,
+        Allowance, Executor, Flow, Identity, Input, Items, Node, PerProcess, Plan, Polled, Pool,
+        Role, Run, Side, lock, one_to_one, task,
     },
 };
 
@@ -29,7 +29,7 @@ pub(crate) fn par_map<T: Send + 'static, U: Send + 'static, S: Send + 'static>(
     init: impl Fn() -> S + Send + Sync + 'static,
     map: impl Fn(&mut S, T) -> Result<U> + Send + Sync + 'static,
 ) -> Dataset<U> {
-    let mapper = Mapper { idle: Mutex::default(), init, map };
+    let mapper = Mapper { idle: PerProcess::new(), init, map };
     let work: Work<T, U> = Arc::new(move |job| job.run(&mapper));
     input.then(|input| plan(input, fallible, parallel, work))
 }

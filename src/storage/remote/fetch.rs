@@ -81,7 +81,7 @@ impl Fetcher {
     }
 
     fn cache(&self) -> Option<&Arc<Cache>> {
-        self.file.storage().0.cache.as_ref()
+        self.file.storage().cache()
     }
 
     fn width(&self) -> usize {
