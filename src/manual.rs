@@ -27,4 +27,5 @@ pages! {
     service: "../docs/service.md",
     storage: "../docs/storage.md",
     tfrecord: "../docs/tfrecord.md",
+    trainers: "../docs/trainers.md",
 }
