@@ -8,7 +8,7 @@
 use std::{
     collections::VecDeque,
     num::NonZero,
-    sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError},
     task::Waker,
     time::{Duration, Instant},
 };
@@ -19,6 +19,7 @@ use tokio::runtime::Handle;
 
 use super::{
     headroom::Headroom,
+    process::PerProcess,
     usage::{Stopwatch, ThreadDemand, Usage},
 };
 use crate::engine::lock;
@@ -35,9 +36,8 @@ const BUSY: Duration = Duration::from_millis(10);
 
 /// The cores that this process may use.
 pub(crate) fn cores() -> usize {
-    static CORES: LazyLock<usize> =
-        LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get));
-    *CORES
+    static CORES: PerProcess<usize> = PerProcess::new();
+    *CORES.get_or_init(|| std::thread::available_parallelism().map_or(1, NonZero::get))
 }
 
 /// A future that can run in the background.
