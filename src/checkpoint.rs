@@ -69,7 +69,12 @@ impl<T: Send + 'static> Dataset<T> {
     /// ```
     #[doc(alias = "save", alias = "state_dict")]
     pub fn checkpoint(&self) -> Result<Checkpoint> {
-        let Place { mut epoch, position, pinned, .. } = self.place;
+        self.checkpoint_at(self.place.position)
+    }
+
+    /// `position` is as for `save`.
+    pub(crate) fn checkpoint_at(&self, position: u64) -> Result<Checkpoint> {
+        let Place { mut epoch, pinned, .. } = self.place;
         let parts = vec![self.part(position)?];
         if pinned.is_none()
             && self.plan.node.is_continued
@@ -160,7 +165,7 @@ impl<T: Send + 'static> Dataset<T> {
         resources.iter().fold(pairs.into_dataset(), Dataset::within)
     }
 
-    /// `position` is the present one or the one before.
+    /// `position` is as for `save`.
     pub(crate) fn part(&self, position: u64) -> Result<Part> {
         Ok(Part {
             lane: self.place.lane.saturating_sub(1),

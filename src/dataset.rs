@@ -49,6 +49,8 @@ pub struct Dataset<T> {
     running: Mutex<Option<Box<Root<T>>>>,
     /// Where the stages were opened, whose threads share the log.
     opened_in: Option<Process>,
+    /// The log keeps what a checkpoint needs from here on, even once the consumer is past it.
+    pub(crate) saves_from: u64,
     ended: bool,
 }
 
@@ -125,7 +127,7 @@ impl<T: Send + 'static> Dataset<T> {
     /// As [`cardinality`](Self::cardinality), after listing files and reading their indexes.
     ///
     /// An `interleave` or a `flat_map` over shards that have a manifest is counted too. For that,
-    /// its closure is called once more for each file.
+    /// its closure and the stages before it run once more for each file.
     ///
     /// # Errors
     /// If the files cannot be listed or an index cannot be read.
@@ -144,6 +146,7 @@ impl<T: Send + 'static> Dataset<T> {
             log: None,
             running: Mutex::new(None),
             opened_in: None,
+            saves_from: u64::MAX,
             ended: false,
         }
     }
@@ -191,7 +194,7 @@ impl<T: Send + 'static> Dataset<T> {
         (self.log.is_some()).then(|| self.save(self.place.position))
     }
 
-    /// `position` is the present one or the one before.
+    /// `position` is the present one, the one before, or any since `saves_from`.
     pub(crate) fn save(&self, position: u64) -> Result<Saved> {
         self.opened_in.as_ref().map_or(Ok(()), Process::check)?;
         if self.plan.node.one_pass {
@@ -263,7 +266,7 @@ impl<T: Send + 'static> Dataset<T> {
             Some(running) => running,
             None => self.open()?,
         };
-        let polled = running.poll_more(cx);
+        let polled = running.poll_more(cx, self.saves_from);
         // After an error, a stage that is added starts from the saved position and meets it again.
         if !matches!(polled, Poll::Ready(Err(_))) {
             *self.running() = Some(running);

@@ -27,6 +27,7 @@
 //! | Start a pipeline, or map, filter and join | [`Dataset`] |
 //! | Shuffle, batch, interleave, prefetch and map in parallel | [`DatasetExt`] |
 //! | Read files | [`tfrecord`], [`example`], [`csv`], [`text`], [`jsonl`], [`webdataset`], [`npy`], [`tokens`], [`files`] |
+//! | Write shards | [`tfrecord::Writer`], [`jsonl::Writer`], [`webdataset::Writer`], `parquet::Writer` |
 //! | Add a format, a source or a stage | [`files::frames`], [`Dataset::from_index_fn`], [`Dataset::from_pages`], [`Stage`], [`DatasetExt::through`] |
 //! | Reach a bucket | [`Dataset::list_files`], [`storage`] |
 //! | Stop and go on | [`Dataset::checkpoint`], [`Dataset::resume`] |
@@ -48,12 +49,13 @@
 //! | `image` | The module `image`: JPEG, PNG, WebP, BMP and GIF, masks, boxes and augmentation |
 //! | `turbojpeg` | Faster JPEG decoding with libjpeg-turbo. Needs cmake and nasm |
 //! | `parquet` | The module `parquet` |
-//! | `arrow-60` | Parquet rows as record batches of Arrow 60 |
+//! | `arrow-60` | Parquet rows as record batches of Arrow 60, and back |
 //! | `half-2` | `f16` and `bf16` of half 2: as images, in batches, and from `.npy` and Parquet |
 //! | `azure` | `az://` locations |
 //! | `aws-profile` | Credentials and regions from `~/.aws` |
 //! | `object-store-0-14` | A store of your own, built with object_store 0.14 |
 //! | `progress` | `with_progress`, a progress bar |
+//! | `cli` | The command `tensorfeed`, and with it `arrow-60`, `image` and `azure` |
 //! | `testing` | The module `testing`: the checks that our operators pass, for yours |
 #![cfg_attr(docsrs, feature(doc_cfg))]
 

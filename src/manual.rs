@@ -28,4 +28,5 @@ pages! {
     storage: "../docs/storage.md",
     tfrecord: "../docs/tfrecord.md",
     trainers: "../docs/trainers.md",
+    writing: "../docs/writing.md",
 }

@@ -88,7 +88,7 @@ impl Listing {
         let listing = Arc::new(Self { source, files: SharedLoad::default() });
         let counted = listing.clone();
         // The pattern is no parameter, so that a checkpoint survives a move of the files.
-        let mut node = Node::new(name, &[]).reading(listing.clone()).count(move |read| {
+        let node = Node::new(name, &[]).reading(listing.clone()).count(move |read| {
             let known = match &counted.source {
                 Source::Given(files) => Some(files),
                 Source::Pattern(..) => counted.files.get(),
@@ -96,7 +96,6 @@ impl Listing {
             let all = known.map(|files| Cardinality::Exact(files.len() as u64));
             read.first().copied().or(all).unwrap_or(Cardinality::Unknown)
         });
-        node.is_listing = true;
         Dataset::from_plan(Plan::indexed(node, move |_, rows| {
             let files = listing.files.get().cloned().unwrap_or_default();
             let row = Arc::new(move |row| Ok(files[row as usize].clone()));
@@ -133,6 +132,10 @@ impl Files for Listing {
             sizes.try_for_each_concurrent(128, load).await.map(Ok)
         }
         .boxed()
+    }
+
+    fn are_counted_shards(&self) -> bool {
+        self.files.get().is_some_and(|files| files.iter().any(File::has_entry))
     }
 
     fn listed(&self) -> Option<Vec<FileId>> {

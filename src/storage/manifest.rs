@@ -2,7 +2,7 @@
 //!
 //! docs/writing.md describes the stored forms.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -97,6 +97,9 @@ impl ShardSet {
 pub(crate) struct Manifest {
     pub(crate) finished: bool,
     pub(crate) shards: Vec<ShardEntry>,
+    /// The shards of whole older sets that have another compression, and were not deleted.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) superseded: BTreeSet<String>,
 }
 
 /// Part of the stored formats.

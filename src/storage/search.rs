@@ -1,7 +1,7 @@
 //! Turns a pattern into a sorted list of files, in the same way on every store.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::{MAIN_SEPARATOR, Path},
 };
 
@@ -43,14 +43,17 @@ pub(super) async fn search(storage: &Storage, pattern: &Path) -> Result<Vec<File
         Err(error) => in_folder(&itself, error).await.map_err(blame)?,
     };
     let checks_manifests = storage.0.settings.checks_manifests;
-    let (found, sets) = task::offload(move || {
+    let (mut found, sets) = task::offload(move || {
         sort(&mut found, MAIN_SEPARATOR);
         found.dedup();
         let sets = if checks_manifests { wholeness::sets_by_folder(&found) } else { Vec::new() };
         (found, sets)
     })
     .await?;
-    wholeness::check(sets, &globs).await.map(|()| found)
+    let superseded = wholeness::check(sets, &globs).await?;
+    let superseded: BTreeSet<_> = superseded.iter().map(File::path).collect();
+    found.retain(|file| !superseded.contains(file.path()));
+    Ok(found)
 }
 
 /// By the bytes of the paths, written with slashes: `\` would sort after digits, and `/` before.

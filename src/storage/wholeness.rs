@@ -34,20 +34,28 @@ pub(super) fn sets_by_folder(files: &[File]) -> Vec<Vec<MatchedSet>> {
     folders.into_values().map(|sets| sets.into_values().collect()).collect()
 }
 
-/// Tells each shard what its manifest says of it. `globs` are those that were searched for.
-pub(super) async fn check(folders: Vec<Vec<MatchedSet>>, globs: &[Glob]) -> Result<()> {
+/// Tells each shard what its manifest says of it, and returns those that a later write has
+/// superseded. `globs` are those that were searched for.
+pub(super) async fn check(folders: Vec<Vec<MatchedSet>>, globs: &[Glob]) -> Result<Vec<File>> {
     let checks: Vec<_> = folders.into_iter().map(|sets| check_folder(sets, globs)).collect();
-    stream::iter(checks).buffered(LOADS).try_collect().await
+    stream::iter(checks).buffered(LOADS).try_concat().await
 }
 
-async fn check_folder(mut sets: Vec<MatchedSet>, globs: &[Glob]) -> Result<()> {
+async fn check_folder(mut sets: Vec<MatchedSet>, globs: &[Glob]) -> Result<Vec<File>> {
     // Other tools' names can look like a set for each file, and one listing rules them all out.
-    if sets.len() > 1 {
+    let is_listed = sets.len() > 1;
+    if is_listed {
         let manifests = unless_denied(sets[0].set.list_manifests().await)?;
         sets.retain(|matched| manifests.contains_key(matched.set.manifest().name()));
     }
-    let checks: Vec<_> = sets.into_iter().map(|matched| matched.check(globs)).collect();
-    stream::iter(checks).buffered(LOADS).try_collect().await
+    let check = |matched: MatchedSet| async move {
+        let place = matched.set.manifest();
+        let loaded = place.load_json().await;
+        let manifest = if is_listed || place.is_local() { loaded } else { unless_denied(loaded) }?;
+        manifest.map_or(Ok(Vec::new()), |manifest| matched.compare(manifest, &place, globs))
+    };
+    let checks: Vec<_> = sets.into_iter().map(check).collect();
+    stream::iter(checks).buffered(LOADS).try_concat().await
 }
 
 /// S3 tells those who may not list a bucket that a missing object is denied.
@@ -62,11 +70,7 @@ fn unless_denied<T: Default>(loaded: Result<T>) -> Result<T> {
 }
 
 impl MatchedSet {
-    async fn check(self, globs: &[Glob]) -> Result<()> {
-        let place = self.set.manifest();
-        let Some(manifest) = unless_denied(place.load_json::<Manifest>().await)? else {
-            return Ok(());
-        };
+    fn compare(self, manifest: Manifest, place: &File, globs: &[Glob]) -> Result<Vec<File>> {
         let refuse = |kind, what: String| {
             Err(Error::new(kind, format!("{what}. {READ_ANYWAY}")).with_file(place.path()))
         };
@@ -79,7 +83,9 @@ impl MatchedSet {
             let what = format!("these shards mix two runs, since `{name}` {how}");
             refuse(ErrorKind::Changed, format!("{what}: remove it, or write them again"))
         };
-        let mut unlisted = self.shards;
+        let (older, mut unlisted): (BTreeMap<_, _>, _) =
+            self.shards.into_iter().partition(|(name, _)| manifest.superseded.contains(name));
+        let has_newer = !unlisted.is_empty();
         for entry in manifest.shards {
             match unlisted.remove(&entry.name) {
                 // A shorter one may have been cut, which its reader reports as damage.
@@ -94,6 +100,16 @@ impl MatchedSet {
                 None => {}
             }
         }
-        unlisted.keys().next().map_or(Ok(()), |name| mixed(name, "is not of the last one"))
+        if let Some(name) = unlisted.keys().next() {
+            return mixed(name, "is not of the last one");
+        }
+        let Some(first) = older.keys().next() else { return Ok(Vec::new()) };
+        if has_newer {
+            let manifest = place.path();
+            tracing::warn!(manifest, first, "older shards with another compression are left out");
+            return Ok(older.into_values().collect());
+        }
+        let other = older.keys().find(|name| name.rsplit('.').next() != first.rsplit('.').next());
+        other.map_or(Ok(Vec::new()), |name| mixed(name, "has another compression than the first"))
     }
 }

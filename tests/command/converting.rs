@@ -73,8 +73,10 @@ fn a_value_that_the_target_cannot_hold_is_named() {
         ("tfrecord", "1", r#""1""#, "found text"),
         ("parquet", "[1]", "1", "found an integer"),
         ("parquet", "0.5", "9007199254740993", "exactly"),
+        ("parquet", "1", r#"1,"odd":2"#, "twice"),
+        ("jsonl", "1e30", "123456789012345678901234567890", "64 bits"),
         ("jsonl", "1", "NaN", "NaN"),
-        ("tar", "1", "[Infinity]", "inf"),
+        ("tar", "[1]", "[Infinity]", "inf"),
     ] {
         let folder = Folder::new();
         folder.put("in", format!("{{\"odd\":{first}}}\n{{\"odd\":{second}}}\n"));
@@ -143,4 +145,35 @@ fn no_records_give_an_empty_set() {
         );
         assert_eq!(folder.lines(&format!("verify a-*.{to}")), ["whole: 1 files, 0 records"]);
     }
+}
+
+#[test]
+fn columns_in_folders_are_kept_or_named() {
+    let folder = Folder::new();
+    folder.put("in.jsonl", r#"{"x":1}"#);
+    for (from, label) in [("parquet", 1), ("parquet", 2), ("jsonl", 1), ("jsonl", 2)] {
+        folder.lines(&format!("convert in.jsonl {from}/label={label}/a --to {from}"));
+    }
+    for from in ["parquet", "jsonl"] {
+        folder.assert_fails(&format!("convert {from} a --to jsonl"), &["`label`", "--columns"]);
+        folder.lines(&format!("convert {from} a --to jsonl --columns x,label --replace"));
+        assert_eq!(folder.lines("cat a-*"), [r#"{"x":1,"label":1}"#, r#"{"x":1,"label":2}"#]);
+    }
+}
+
+#[test]
+fn a_look_alike_in_another_folder_is_other_input() {
+    let folder = Folder::new();
+    for name in ["a", "b"] {
+        fs::create_dir(folder.path(name)).unwrap();
+        let input = folder.put(&format!("{name}/in.jsonl"), format!("\"{name}\""));
+        fs::File::options()
+            .write(true)
+            .open(input)
+            .unwrap()
+            .set_modified(std::time::UNIX_EPOCH)
+            .unwrap();
+    }
+    folder.lines("convert a out --to jsonl");
+    folder.assert_fails("convert b out --to jsonl", &["--replace", "paths"]);
 }

@@ -88,6 +88,8 @@ async fn cat_finds_each_format_with_or_without_its_name() {
         folder.lines("cat a.csv --format text"),
         [r#"{"text":"[id]"}"#, r#"{"text":"[1]"}"#]
     );
+    folder.put("words.txt", "one\ntwo\n");
+    folder.assert_fails("count words.txt", &["--format"]);
     folder.put("a.json", "[\n1,\n2\n]");
     assert_eq!(folder.lines("cat a.json --format json-array"), ["1", "2"]);
 }

@@ -57,6 +57,9 @@ async fn shards_are_written_and_read_without_the_right_to_look_for_others() {
         _ => Fault::None,
     });
     write(&server, "a").await;
+    let again = jsonl::Writer::new();
+    let again = again.write_shards(server.storage().file("s3://bucket/a"), Dataset::once(7)).await;
+    assert_says(&again.unwrap_err(), ErrorKind::InvalidInput, &["replace(true)"]);
     let files = server.storage().list_files("s3://bucket/a-{00000..00002}.jsonl");
     assert_eq!(files.flat_map(jsonl::read::<i64>).to_vec().await.unwrap(), [0, 1, 2, 3, 4]);
 }

@@ -119,7 +119,7 @@ async fn a_padded_share_of_files_resumes_at_every_step() {
 #[tokio::test]
 async fn a_pass_that_began_before_shards_were_added_keeps_its_count() {
     let folder = Folder::new();
-    shards(&folder).await;
+    drop(shards(&folder).await);
     let files = || Dataset::list_files(folder.path("*")).shuffle(99, 1);
     let build = || files().shard(3, 1).flat_map(read).pad_to_even();
     let mut before = build();
@@ -141,9 +141,8 @@ async fn shares_that_change_within_a_pass_are_not_counted() {
 async fn a_closure_is_called_no_more_often_for_files_with_no_manifest() {
     let (folder, calls) = (Folder::new(), Arc::new(AtomicUsize::new(0)));
     let counter = calls.clone();
-    let numbers = Dataset::list_files(folder.put("a-00000.jsonl", "1\n")).flat_map(move |file| {
-        counter.fetch_add(1, Relaxed);
-        jsonl::read::<i64>(file)
-    });
+    let files = Dataset::list_files(folder.put("a-00000.jsonl", "1\n"));
+    let numbers =
+        files.inspect(move |_| _ = counter.fetch_add(1, Relaxed)).flat_map(jsonl::read::<i64>);
     assert_eq!((numbers.load_cardinality().await.unwrap(), calls.load(Relaxed)), (Unknown, 0));
 }

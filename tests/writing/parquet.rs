@@ -122,7 +122,7 @@ async fn what_parquet_cannot_hold_is_refused() {
     struct Lossy {
         kept: u8,
         #[serde(skip_deserializing)]
-        derived: u8,
+        derived: Option<u8>,
     }
 
     #[derive(Serialize, Deserialize)]
@@ -135,7 +135,7 @@ async fn what_parquet_cannot_hold_is_refused() {
     let other = writer.write(folder.path("other"), one().map(|n| (n,))).await.unwrap();
     let mixed = tables(&folder, 500).await.chain(parquet::read(other));
     for (written, words) in [
-        (writer.write(&path, one().map(|_| Lossy { kept: 1, derived: 2 })).await, "`derived`"),
+        (writer.write(&path, one().map(|_| Lossy { kept: 1, derived: None })).await, "`derived`"),
         (writer.write(&path, one().map(|_| Either { outcome: Ok(1) })).await, "`outcome`"),
         (writer.write(&path, one().map(|n| serde_json::json!({"n": n}))).await, "its type"),
         (writer.write(&path, mixed).await, "the column `0`"),

@@ -31,8 +31,8 @@ async fn other_tools_read_what_we_write() {
         let writer = jsonl::Writer::new().compression(compression).shard_records(1100);
         writer.write_shards(&stem, rows).await.unwrap();
 
-        let key = |n| format!("{}/{n}", ["a", "é", &"long".repeat(40)][n as usize % 3]);
-        let sample = move |n| {
+        let key = |n: i64| format!("{}/{n}", ["a", "é", &"long".repeat(40)][n as usize % 3]);
+        let sample = move |n: i64| {
             Sample::new(key(n)).with("cls", n.to_string()).with("a.bin", vec![255; n as usize])
         };
         let writer = webdataset::Writer::new().compression(compression).shard_records(1100);

@@ -82,3 +82,13 @@ async fn streams_with_no_checkpoints_can_be_written_by_ranks_too() {
     }
     assert_holds(&folder, 0).await;
 }
+
+#[tokio::test]
+async fn no_rank_spoils_an_older_set_unasked() {
+    let folder = Folder::new();
+    lines(10).write_shards(folder.path("a"), Dataset::range(0..20)).await.unwrap();
+    let writer = lines(3).rank(Rank::new(4, 3), "job");
+    let error = writer.write_shards(folder.path("a"), Dataset::range(0..9)).await.unwrap_err();
+    assert_error(&error, InvalidInput, "replace(true)");
+    assert_holds(&folder, 0).await;
+}

@@ -77,13 +77,13 @@ async fn every_format_goes_on_after_many_stops() {
 }
 
 #[tokio::test]
-async fn it_makes_again_little_more_than_the_shard_that_was_lost() {
+async fn it_makes_again_only_the_shard_that_was_lost() {
     let (folder, made) = (Folder::new(), Arc::new(AtomicI64::new(0)));
     lines(5000).write_or_resume(folder.path("a"), failing(0..30_000, 27_000)).await.unwrap_err();
     let counter = made.clone();
     let numbers = failing(0..30_000, -1).inspect(move |_| _ = counter.fetch_add(1, Relaxed));
     lines(5000).write_or_resume(folder.path("a"), numbers.clone()).await.unwrap();
-    assert!((5000..=5000 + 1024).contains(&made.swap(0, Relaxed)));
+    assert_eq!(made.swap(0, Relaxed), 5000);
 
     let again = lines(5000).write_or_resume(folder.path("a"), numbers).await.unwrap();
     assert_eq!((again.len(), again[5].records(), made.load(Relaxed)), (6, Some(5000), 0));
@@ -172,8 +172,19 @@ async fn progress_of_format_1_opens() {
 }
 
 #[tokio::test]
-async fn zz_record() {
-    let folder = Folder::new();
-    lines(2).write_or_resume(folder.path("a"), failing(0..5, 3)).await.unwrap_err();
-    fs::copy(folder.path(".progress-a.jsonl-0.json"), "/tmp/lead/progress.json").unwrap();
+async fn an_element_that_fails_in_only_one_run_shifts_nothing() {
+    let flaky = |bad: i64, stop| {
+        let numbers =
+            Dataset::range(0..40).try_map(move |n| (n != bad).then_some(n).ok_or("flaky"));
+        numbers.ignore_errors().zip(failing(0..99, stop)).map(|(n, _)| n)
+    };
+    for (first, second, lost) in [(3, -1, 3), (-1, 3, -1)] {
+        let folder = Folder::new();
+        lines(10).write_or_resume(folder.path("a"), flaky(first, 25)).await.unwrap_err();
+        lines(10).write_or_resume(folder.path("a"), flaky(second, -1)).await.unwrap();
+        assert_eq!(
+            folder.numbers("a-*").await.unwrap(),
+            Vec::from_iter((0..40).filter(|&n| n != lost))
+        );
+    }
 }

@@ -140,11 +140,8 @@ async fn an_older_set_goes_only_on_request() {
 async fn tfrecord_overwrites_and_never_reports_success_over_older_records() {
     let writer = tfrecord::Writer::new().shard_records(2);
     let records = |run: &'static str, count| Dataset::once(run).repeat(count);
-    for (rerun, count, is_one_deleted) in [
-        (writer.clone(), 4, false),
-        (writer.clone(), 4, true),
-        (writer.clone().compression(Compression::Gzip), 10, false),
-    ] {
+    for is_one_deleted in [false, true] {
+        let (rerun, count) = (writer.clone(), 4);
         let folder = Folder::new();
         let read = || Dataset::list_files(folder.path("a-*")).flat_map(tfrecord::read).to_vec();
         writer.clone().index().write_shards(folder.path("a"), records("old", 10)).await.unwrap();
@@ -153,12 +150,39 @@ async fn tfrecord_overwrites_and_never_reports_success_over_older_records() {
         }
         let error = rerun.write_shards(folder.path("a"), records("new", count)).await.unwrap_err();
         assert_error(&error, InvalidInput, "replace(true)");
-        assert!(read().await.ok().is_none_or(|all| all == ["old"; 10]));
+        assert_error(&read().await.unwrap_err(), Changed, "mix two runs");
 
         rerun.replace(true).write_shards(folder.path("a"), records("new", count)).await.unwrap();
         assert_eq!(read().await.unwrap(), vec!["new"; count]);
         assert_eq!(folder.names().len(), count / 2 + 1, "{:?}", folder.names());
     }
+}
+
+#[tokio::test]
+async fn tfrecord_shards_of_several_compressions_are_never_read_together() {
+    let folder = Folder::new();
+    let write = async |compression, run: &'static str| {
+        let writer = tfrecord::Writer::new().shard_records(1).compression(compression);
+        writer.write_shards(folder.path("a"), Dataset::once(run).repeat(2)).await
+    };
+    let read =
+        |pattern| Dataset::list_files(folder.path(pattern)).flat_map(tfrecord::read).to_vec();
+    write(Compression::None, "plain").await.unwrap();
+    fs::remove_file(folder.path(".manifest-a.tfrecord.json")).unwrap();
+    write(Compression::Gzip, "gzip").await.unwrap();
+    write(Compression::Zstd, "zstd").await.unwrap();
+    for (pattern, run) in [("a-*", "zstd"), ("*.tfrecord", "plain"), ("*.gz", "gzip")] {
+        assert_eq!(read(pattern).await.unwrap(), [run; 2]);
+    }
+    assert_error(&read("*.tfrecord{,.gz}").await.unwrap_err(), Changed, "mix two runs");
+
+    let stopped = failing(0..3, 2).map(|n| n.to_string());
+    tfrecord::Writer::new()
+        .shard_records(1)
+        .write_shards(folder.path("a"), stopped)
+        .await
+        .unwrap_err();
+    assert_error(&write(Compression::Gzip, "").await.unwrap_err(), InvalidInput, "replace(true)");
 }
 
 #[tokio::test]

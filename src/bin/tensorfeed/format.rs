@@ -2,8 +2,8 @@
 
 use serde::de::IgnoredAny;
 use tensorfeed::{
-    Dataset, DatasetExt, Result, csv, files, image, jsonl, parquet, storage::File, text, tfrecord,
-    webdataset,
+    Dataset, DatasetExt, Error, ErrorKind, Result, csv, files, image, jsonl, parquet,
+    storage::File, text, tfrecord, webdataset,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
@@ -44,11 +44,16 @@ impl Format {
             return Ok(Self::Tfrecord);
         }
         let by_look = match head.iter().find(|byte| byte.is_ascii_graphic()) {
-            _ if is_binary => Self::Tfrecord,
-            Some(b'{' | b'[') => Self::Jsonl,
-            _ => Self::Csv,
+            _ if is_binary => Some(Self::Tfrecord),
+            Some(b'{' | b'[') => Some(Self::Jsonl),
+            // Taken for CSV, plain text would lose its first line as a header.
+            Some(_) if !head.iter().any(|byte| b",;\t|".contains(byte)) => None,
+            _ => Some(Self::Csv),
         };
-        Ok(Self::by_magic(&head).or_else(|| Self::by_name(file.name())).unwrap_or(by_look))
+        Self::by_magic(&head).or_else(|| Self::by_name(file.name())).or(by_look).ok_or_else(|| {
+            let message = "neither the name nor the text shows the format: pass --format";
+            Error::new(ErrorKind::InvalidInput, message).with_file(file.path())
+        })
     }
 
     fn by_magic(head: &[u8]) -> Option<Self> {

@@ -12,6 +12,8 @@ pub(crate) struct Shape {
     pub(crate) kind: Kind,
     /// How many values it has had that were not null.
     pub(crate) count: u64,
+    /// For a field: the number of the latest object that had it.
+    last_object: u64,
 }
 
 #[derive(Default)]
@@ -78,7 +80,11 @@ impl Shape {
                         places.insert(name.clone(), fields.len());
                         fields.push((name.clone(), Self::default()));
                     }
-                    let added = fields[places[name]].1.add(value);
+                    let field = &mut fields[places[name]].1;
+                    let added = match std::mem::replace(&mut field.last_object, self.count) {
+                        last if last == self.count => Err(Misfit::new("found the name twice")),
+                        _ => field.add(value),
+                    };
                     outcome = outcome.and(added.map_err(|misfit| misfit.within(name)));
                 }
                 return outcome;
@@ -90,6 +96,15 @@ impl Shape {
             }
         }
         Ok(())
+    }
+
+    /// The number of fields at any depth.
+    pub(crate) fn width(&self) -> usize {
+        match &self.kind {
+            Kind::List { items, .. } => items.width(),
+            Kind::Fields { fields, .. } => fields.iter().map(|(_, field)| 1 + field.width()).sum(),
+            _ => 0,
+        }
     }
 }
 

@@ -15,6 +15,11 @@ pub(crate) trait Files: Send + Sync {
         self.load()
     }
 
+    /// Whether the source yields the files themselves, and a manifest has given the count of any.
+    fn are_counted_shards(&self) -> bool {
+        false
+    }
+
     /// The files in order, once they have been listed.
     fn listed(&self) -> Option<Vec<FileId>>;
 

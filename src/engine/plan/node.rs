@@ -81,8 +81,6 @@ pub(crate) struct Node {
     pub(crate) is_random: bool,
     /// Whether it yields exactly its input's items, in another order.
     pub(crate) only_reorders: bool,
-    /// Whether it is a source that yields its files, and reads none.
-    pub(crate) is_listing: bool,
     /// Whether it stands for a left fold of stages with two inputs, as which it is stored.
     pub(crate) is_fold: bool,
     pub(crate) identity: Identity,

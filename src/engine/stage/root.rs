@@ -49,7 +49,11 @@ impl<T: Send + 'static> Root<T> {
     }
 
     /// Fetches items for `pop`, which has run out. Returns false at the end.
-    pub(crate) fn poll_more(&mut self, cx: &mut Context<'_>) -> Poll<Result<bool>> {
+    pub(crate) fn poll_more(
+        &mut self,
+        cx: &mut Context<'_>,
+        saves_from: u64,
+    ) -> Poll<Result<bool>> {
         let input = self.input.get_mut()?;
         let position = input.position();
         if ready!(input.poll_fill(cx, &mut self.ahead, self.step))? == 0 {
@@ -57,7 +61,7 @@ impl<T: Send + 'static> Root<T> {
         }
         self.ahead.reverse();
         if self.trimming.is_due() {
-            self.log.trim(position);
+            self.log.trim(position.min(saves_from));
         }
         if let Some((began, end)) = self.lap.as_mut().filter(|(_, end)| position >= *end) {
             let time = std::mem::replace(began, Instant::now());

@@ -1,6 +1,6 @@
 //! Turns tables and serde rows into record batches of one schema.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use arrow_array::{ArrayRef, RecordBatch, cast::AsArray, types::Int64Type};
 use arrow_schema::{DataType, FieldRef, Schema, SchemaRef, TimeUnit as ArrowUnit};
@@ -43,6 +43,10 @@ mod sealed {
     pub trait ToBatches: Send + Sized + 'static {
         fn columns() -> Result<Columns>;
 
+        fn rows(&self) -> u64 {
+            1
+        }
+
         /// As `Format::admit`.
         fn admit(&self, columns: &mut Columns) -> Option<usize>;
 
@@ -58,6 +62,10 @@ impl Writable for Table {}
 impl sealed::ToBatches for Table {
     fn columns() -> Result<Columns> {
         Ok(Columns::default())
+    }
+
+    fn rows(&self) -> u64 {
+        self.len() as u64
     }
 
     fn admit(&self, columns: &mut Columns) -> Option<usize> {
@@ -155,9 +163,12 @@ fn tracing_options() -> TracingOptions {
 /// serde_arrow drops a field that has no column, as one with `skip_deserializing` has not.
 fn check_no_field_is_lost<T: Serialize>(sample: &[T], columns: &[FieldRef]) -> Result<()> {
     let written = Vec::<FieldRef>::from_samples(sample, tracing_options()).unwrap_or_default();
-    let known: foldhash::HashSet<_> =
-        leaf_types(columns).into_iter().map(|(name, _)| name).collect();
-    let is_lost = |(name, leaf): &(String, DataType)| !leaf.is_null() && !known.contains(name);
+    let known: BTreeSet<_> = leaf_types(columns).into_iter().map(|(name, _)| name).collect();
+    // A null or an empty list hides the fields that it could have.
+    let has_fields =
+        |start: String| known.range(start.clone()..).next().is_some_and(|n| n.starts_with(&start));
+    let is_lost =
+        |(name, _): &(String, DataType)| !known.contains(name) && !has_fields(format!("{name}."));
     leaf_types(&written).into_iter().find(is_lost).map_or(Ok(()), |(name, _)| {
         Err(unfit(format_args!("`{name}` is serialised, and is not deserialised in that form")))
     })

@@ -73,23 +73,23 @@ impl Writer {
         Self { row_group_bytes: bytes, ..self }
     }
 
-    writer_methods!("parquet", [R: Writable], Layout::<R>::new);
+    writer_methods!("parquet", [R: Writable], ParquetFormat::<R>::new);
 }
 
-struct Layout<R> {
+struct ParquetFormat<R> {
     codec: Codec,
     row_group_bytes: u64,
     columns: Columns,
     element: PhantomData<fn(R)>,
 }
 
-impl<R> Clone for Layout<R> {
+impl<R> Clone for ParquetFormat<R> {
     fn clone(&self) -> Self {
         Self { columns: self.columns.clone(), ..*self }
     }
 }
 
-impl<R: Writable> Layout<R> {
+impl<R: Writable> ParquetFormat<R> {
     fn new(&Writer { compression, row_group_bytes, .. }: &Writer) -> Result<Self> {
         let codec = match compression {
             Compression::None => Codec::UNCOMPRESSED,
@@ -104,12 +104,16 @@ impl<R: Writable> Layout<R> {
     }
 }
 
-impl<R: Writable> Format for Layout<R> {
+impl<R: Writable> Format for ParquetFormat<R> {
     type Element = R;
     type Encoder = RowGroupEncoder;
 
     fn extensions(&self) -> (&'static str, &'static str) {
         ("parquet", "")
+    }
+
+    fn records_in(element: &R) -> u64 {
+        element.rows()
     }
 
     fn admit(&mut self, element: &R) -> Result<Option<usize>> {

@@ -9,12 +9,12 @@ use crate::{
 };
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Layout {
+pub(super) struct TfRecordFormat {
     pub(super) compression: Compression,
     pub(super) is_indexed: bool,
 }
 
-impl Format for Layout {
+impl Format for TfRecordFormat {
     type Element = Bytes;
     type Encoder = Frames;
 

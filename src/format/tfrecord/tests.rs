@@ -1,6 +1,6 @@
 use bytes::Bytes;
 
-use super::{decoder::Records, encoder::Layout, frame, index::Index};
+use super::{decoder::Records, encoder::TfRecordFormat, frame, index::Index};
 use crate::format::writer::{Encoder, Format};
 use crate::{
     ErrorKind,
@@ -18,9 +18,9 @@ fn decoder() -> Records {
 fn sample(lengths: &[usize]) -> (Vec<Bytes>, Vec<u8>, Index) {
     let record = |&len: &usize| (0..len).map(|i| (i + len) as u8).collect();
     let records: Vec<Bytes> = lengths.iter().map(record).collect();
-    let layout = Layout { is_indexed: true, ..Layout::default() };
-    let mut encoder = layout.new_file().unwrap();
-    let file = encoder.append(layout.encode(records.clone()).unwrap()).unwrap();
+    let format = TfRecordFormat { is_indexed: true, ..TfRecordFormat::default() };
+    let mut encoder = format.new_file().unwrap();
+    let file = encoder.append(format.encode(records.clone()).unwrap()).unwrap();
     (records, file, Index::parse(&encoder.finish().unwrap().1.unwrap()).unwrap())
 }
 

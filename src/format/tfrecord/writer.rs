@@ -3,10 +3,10 @@
 use bytes::Bytes;
 use futures::Stream;
 
-use super::{Compression, FileWriter, encoder::Layout};
+use super::{Compression, FileWriter, encoder::TfRecordFormat};
 use crate::{
     BoxError, Result,
-    format::writer::{Format, Sharding, writer_methods},
+    format::writer::{Format, OlderSet, Sharding, writer_methods},
     storage::File,
 };
 
@@ -50,7 +50,7 @@ pub async fn write<R: Into<Bytes>, E: Into<BoxError>>(
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Writer {
-    layout: Layout,
+    format: TfRecordFormat,
     sharding: Sharding,
 }
 
@@ -60,21 +60,21 @@ impl Writer {
     /// Plain files with no index, in shards of 256 MiB.
     pub fn new() -> Self {
         Self {
-            layout: Layout::default(),
-            sharding: Sharding { replaces: None, ..Default::default() },
+            format: TfRecordFormat::default(),
+            sharding: Sharding { older_set: OlderSet::Overwrite, ..Default::default() },
         }
     }
 
     /// Compresses each file as a whole, and adds `.gz`, `.zst` or the like to a shard's name.
     pub fn compression(mut self, compression: Compression) -> Self {
-        self.layout.compression = compression;
+        self.format.compression = compression;
         self
     }
 
     /// Stores an index beside each file, as [`build_index`](super::build_index) would.
     /// Writing then fails if a compression is set.
     pub fn index(mut self) -> Self {
-        self.layout.is_indexed = true;
+        self.format.is_indexed = true;
         self
     }
 
@@ -84,9 +84,9 @@ impl Writer {
     /// If the file cannot be created, or both an index and a compression are set.
     pub async fn create(&self, file: impl Into<File>) -> Result<FileWriter> {
         let file = file.into();
-        let encoder = self.layout.new_file().map_err(|error| file.blame(error))?;
+        let encoder = self.format.new_file().map_err(|error| file.blame(error))?;
         FileWriter::create(file, encoder).await
     }
 
-    writer_methods!("tfrecord", [R: Into<Bytes>], |writer: &Self| Result::<_>::Ok(writer.layout));
+    writer_methods!("tfrecord", [R: Into<Bytes>], |writer: &Self| Result::<_>::Ok(writer.format));
 }

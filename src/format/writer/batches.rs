@@ -8,9 +8,14 @@ use std::{
 
 use futures::{Stream, StreamExt};
 
-use super::{Format, Piece, format::Pieces};
+use super::{
+    Format, Piece,
+    format::Pieces,
+    progress::Rest,
+    trail::{Rewindable, Trail},
+};
 use crate::{
-    BoxError, Checkpoint, Error, Result,
+    BoxError, Error, Result,
     engine::{Task, TaskQueue, cores, task},
 };
 
@@ -19,25 +24,21 @@ const BATCH_BYTES: usize = 1 << 20;
 const MOST_ELEMENTS: usize = 1024;
 const MOST_WORKERS: usize = 8;
 
-pub(super) struct Batch<F: Format> {
-    pub(super) pieces: Pieces<F>,
-    /// The position before its first element.
-    pub(super) start: Option<Checkpoint>,
-    elements: usize,
-}
+/// The encoded pieces of a batch, and the number of its elements.
+type Batch<F> = (Pieces<F>, usize);
 
-/// Gives a stream's position, or `None` for one that is not to be resumed.
-pub(super) type Save<S> = fn(&S) -> Result<Option<Checkpoint>>;
+/// Gives the dataset that a stream is, if the write is to be resumed.
+pub(super) type AsDataset<S> = fn(&mut S) -> Option<&mut dyn Rewindable>;
 
 pub(super) struct Batches<F: Format, S> {
     format: F,
     elements: S,
-    save: Save<S>,
+    as_dataset: AsDataset<S>,
+    trail: Option<Trail>,
     /// The number of the next element.
     position: u64,
     gathered: Vec<F::Element>,
     gathered_bytes: usize,
-    start: Option<Checkpoint>,
     /// What an element of unknown size counts for: the average of the latest batch.
     usual_bytes: usize,
     encoding: TaskQueue<Result<Batch<F>>>,
@@ -52,33 +53,42 @@ where
     R: Into<F::Element>,
     E: Into<BoxError>,
 {
-    pub(super) fn new(format: F, elements: S, save: Save<S>) -> Result<Self> {
-        Ok(Self {
-            position: save(&elements)?.map_or(0, |saved| saved.position()),
+    pub(super) fn new(format: F, mut elements: S, as_dataset: AsDataset<S>) -> Self {
+        Self {
+            position: as_dataset(&mut elements).map_or(0, |dataset| dataset.position()),
+            trail: as_dataset(&mut elements).map(Trail::new),
             format,
             elements,
-            save,
+            as_dataset,
             gathered: Vec::new(),
             gathered_bytes: 0,
-            start: None,
             usual_bytes: BATCH_BYTES,
             encoding: TaskQueue::ordered(),
             workers: cores().clamp(2, MOST_WORKERS),
             has_ended: false,
-        })
+        }
     }
 
-    pub(super) fn checkpoint(&self) -> Result<Option<Checkpoint>> {
-        (self.save)(&self.elements)
+    fn with_trail<T>(
+        &mut self,
+        act: impl FnOnce(&mut Trail, &mut dyn Rewindable) -> T,
+    ) -> Option<T> {
+        Some(act(self.trail.as_mut()?, (self.as_dataset)(&mut self.elements)?))
     }
 
-    /// An error of the stream comes after the batches that precede it.
-    pub(super) async fn next(&mut self) -> Result<Option<Batch<F>>> {
+    /// Where a later run would go on after so many records, which never become fewer.
+    pub(super) fn rest_after(&mut self, records: u64) -> Result<Option<Rest>> {
+        self.with_trail(|trail, dataset| trail.rest_after(dataset, records)).transpose()
+    }
+
+    /// The batch after the first `records`. An error of the stream comes after all that precedes it.
+    pub(super) async fn next(&mut self, records: u64) -> Result<Option<Pieces<F>>> {
+        self.with_trail(|trail, dataset| trail.pass(dataset, records));
         let Some(batch) = poll_fn(|cx| self.poll_next(cx)).await else { return Ok(None) };
-        let batch = batch??;
-        let bytes: u64 = batch.pieces.iter().map(|piece| piece.extent().bytes).sum();
-        self.usual_bytes = bytes as usize / batch.elements;
-        Ok(Some(batch))
+        let (pieces, elements) = batch??;
+        let bytes: u64 = pieces.iter().map(|piece| piece.extent().bytes).sum();
+        self.usual_bytes = bytes as usize / elements;
+        Ok(Some(pieces))
     }
 
     fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<Result<Batch<F>>>>> {
@@ -105,9 +115,6 @@ where
 
     /// Ready when the batch is full, or the stream has ended.
     fn poll_gather(&mut self, cx: &mut Context<'_>) -> Poll<Result<()>> {
-        if self.start.is_none() {
-            self.start = self.checkpoint()?;
-        }
         while self.gathered_bytes < BATCH_BYTES && self.gathered.len() < MOST_ELEMENTS {
             let Some(item) = std::task::ready!(self.elements.poll_next_unpin(cx)) else {
                 self.has_ended = true;
@@ -116,6 +123,7 @@ where
             let element = item.map_err(Error::from_user)?.into();
             let bytes = self.format.admit(&element).map_err(|e| numbered(e, self.position))?;
             self.gathered_bytes += bytes.unwrap_or(self.usual_bytes);
+            self.with_trail(|trail, dataset| trail.push(dataset, F::records_in(&element)));
             self.gathered.push(element);
             self.position += 1;
         }
@@ -126,12 +134,11 @@ where
         if self.gathered.is_empty() {
             return;
         }
-        let (batch, format, start) =
-            (take(&mut self.gathered), self.format.clone(), self.start.take());
+        let (batch, format) = (take(&mut self.gathered), self.format.clone());
         let (elements, first) = (batch.len(), self.position - batch.len() as u64);
         self.gathered_bytes = 0;
         self.encoding.push(task::offload(move || match format.encode(batch) {
-            Ok(pieces) => Ok(Batch { pieces, start, elements }),
+            Ok(pieces) => Ok((pieces, elements)),
             Err((place, error)) => Err(numbered(error, first + place as u64)),
         }));
     }

@@ -23,6 +23,10 @@ pub(crate) trait Format: Clone + Send + Sync + 'static {
         false
     }
 
+    fn records_in(_element: &Self::Element) -> u64 {
+        1
+    }
+
     /// Sees each element in order, on the polling task. Returns about its bytes, if that is cheap.
     fn admit(&mut self, element: &Self::Element) -> Result<Option<usize>>;
 

@@ -13,13 +13,14 @@ mod piece;
 mod progress;
 mod set;
 mod shards;
+mod trail;
 
 #[cfg(feature = "parquet")]
 pub(crate) use self::piece::Filling;
 pub(crate) use self::{
     compressor::{Compressor, Joined},
     format::{Encoder, Format, index_of},
-    options::{Sharding, writer_methods},
+    options::{OlderSet, Sharding, writer_methods},
     output::Output,
     piece::{Extent, Piece},
     shards::{write_file, write_or_resume, write_shards},

@@ -6,20 +6,23 @@ use crate::Rank;
 /// The size of a shard if no limit is set.
 const SHARD_BYTES: u64 = 256 << 20;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Sharding {
     pub(crate) records: Option<u64>,
     pub(crate) bytes: Option<u64>,
-    /// `None` overwrites older shards of the same names, and deletes none.
-    pub(crate) replaces: Option<bool>,
+    pub(crate) older_set: OlderSet,
     /// With the name of the job.
     pub(crate) rank: Option<(Rank, String)>,
 }
 
-impl Default for Sharding {
-    fn default() -> Self {
-        Self { records: None, bytes: None, replaces: Some(false), rank: None }
-    }
+/// What a write does about shards of its stem and format that are there already.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum OlderSet {
+    #[default]
+    Refuse,
+    Replace,
+    /// Overwrites those of the same names and deletes none, which programs that write TFRecord rely on.
+    Overwrite,
 }
 
 impl Sharding {
@@ -60,9 +63,11 @@ macro_rules! writer_methods {
         /// overwritten, and the rest of them are deleted at the end. With `false` the write is refused.
         ///
         /// The default is `false`. Only TFRecord's `write_shards` differs: it overwrites shards of
-        /// the same names, deletes none, and fails if others are left.
+        /// the same names and deletes none. It fails if that leaves others with its compression, and
+        /// those with another are left out of any listing that also has new ones.
         pub fn replace(mut self, replace: bool) -> Self {
-            self.sharding.replaces = Some(replace);
+            use $crate::format::writer::OlderSet::{Refuse, Replace};
+            self.sharding.older_set = if replace { Replace } else { Refuse };
             self
         }
 

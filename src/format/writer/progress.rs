@@ -19,7 +19,7 @@ pub(super) struct Progress {
     /// A digest of the names, sizes and versions of the files that the pipeline reads.
     pub(super) inputs: Option<u32>,
     pub(super) finished: bool,
-    pub(super) shards: Vec<Written>,
+    pub(super) shards: Vec<StoredShard>,
     /// Where the elements go on after those shards.
     pub(super) rest: Option<Rest>,
 }
@@ -31,12 +31,13 @@ pub(super) struct Job {
     pub(super) world_size: usize,
     /// How the shards' names end.
     pub(super) extension: String,
+    pub(super) indexed: bool,
     pub(super) shard_records: u64,
     pub(super) shard_bytes: u64,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Written {
+pub(super) struct StoredShard {
     #[serde(flatten)]
     pub(super) entry: ShardEntry,
     /// Tells the shard from one of the same size that another write has put in its place.
@@ -46,14 +47,14 @@ pub(super) struct Written {
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Rest {
     pub(super) checkpoint: Checkpoint,
-    /// How many records after the checkpoint are in the shards too.
+    /// How many rows of the table after the checkpoint are in the shards too.
     pub(super) written: u64,
 }
 
 impl Progress {
     /// Its shards among those that exist, if they are all as they were written.
     pub(super) fn find_shards(&self, existing: &BTreeMap<String, File>) -> Result<Vec<File>> {
-        let find = |Written { entry, version }: &Written| {
+        let find = |StoredShard { entry, version }: &StoredShard| {
             let is_same =
                 |file: &&File| (file.size(), file.version()) == (Some(entry.bytes), version);
             existing.get(&entry.name).filter(is_same).cloned().ok_or_else(|| {

@@ -3,15 +3,15 @@
 //! The manifest says "unfinished" from before the first shard appears until every rank's last one
 //! is there. So wherever a write stops, a reader finds the older set, the new one, or an error.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::{
-    Format, Sharding,
+    Format, OlderSet, Sharding,
     format::INDEX_AFFIXES,
     piece::Extent,
-    progress::{Job, Progress, Rest, Written},
+    progress::{Job, Progress, Rest, StoredShard},
 };
 use crate::{
     Error, ErrorKind, Result,
@@ -27,9 +27,9 @@ pub(super) struct SetWrite {
     set: ShardSet,
     stem: File,
     rank: usize,
-    /// `None` overwrites older shards of the same names, and deletes none.
-    replaces: Option<bool>,
-    is_indexed: bool,
+    older_set: OlderSet,
+    /// The older shards that stay, because they have another compression.
+    superseded: BTreeSet<String>,
     progress: Progress,
     shards: Vec<File>,
     has_begun: bool,
@@ -52,6 +52,7 @@ impl SetWrite {
             name,
             world_size: rank.map_or(1, |rank| rank.world_size()),
             extension: format!("{extension}{compression}"),
+            indexed: format.is_indexed(),
             shard_records: limit.records,
             shard_bytes: limit.bytes,
         };
@@ -59,8 +60,11 @@ impl SetWrite {
             set: ShardSet::new(&stem, extension),
             stem,
             rank: rank.map_or(0, |rank| rank.index()),
-            replaces: sharding.replaces.or(inputs.map(|_| false)),
-            is_indexed: format.is_indexed(),
+            older_set: match sharding.older_set {
+                OlderSet::Overwrite if inputs.is_some() || rank.is_some() => OlderSet::Refuse,
+                chosen => chosen,
+            },
+            superseded: BTreeSet::new(),
             progress: Progress { job, inputs, finished: false, shards: Vec::new(), rest: None },
             shards: Vec::new(),
             has_begun: false,
@@ -73,8 +77,9 @@ impl SetWrite {
         Extent { records: self.progress.job.shard_records, bytes: self.progress.job.shard_bytes }
     }
 
-    pub(super) fn has_shards(&self) -> bool {
-        !self.shards.is_empty()
+    /// Even a set with no records has one, so that a pattern matches.
+    pub(super) fn lacks_first_shard(&self) -> bool {
+        self.rank == 0 && self.shards.is_empty()
     }
 
     /// Ranks take the numbers in turn.
@@ -88,28 +93,55 @@ impl SetWrite {
         Ok(self.stem.sibling("", &format!("-{number:05}.{extension}")))
     }
 
-    /// The shards that have this rank's numbers, or the files that are named after those.
-    async fn list_own(&self, (prefix, suffix): (&str, &str)) -> Result<BTreeMap<String, File>> {
-        let mut files = match self.set.list(prefix, suffix).await {
+    /// Every rank's shards that are there now, by name.
+    async fn list_shards(&self) -> Result<BTreeMap<String, File>> {
+        let needs_all = self.keeps_progress() || self.older_set == OlderSet::Replace;
+        match self.set.list("", "").await {
             // A writer may have no right to list. Readers still find what it could not see.
-            Err(error) if error.kind() == ErrorKind::PermissionDenied => BTreeMap::new(),
-            listed => listed?,
-        };
-        let world_size = self.progress.job.world_size;
-        files.retain(|name, _| {
-            self.set.number_of(name).is_some_and(|n| n % world_size == self.rank)
-        });
-        Ok(files)
+            Err(error) if error.kind() == ErrorKind::PermissionDenied && !needs_all => {
+                let Ok(next) = self.next_shard() else { return Ok(BTreeMap::new()) };
+                let found = next.load_size().await.map(|_| (next.name().to_owned(), next));
+                Ok(found.into_iter().collect())
+            }
+            listed => listed,
+        }
+    }
+
+    fn is_own(&self, shard: &str) -> bool {
+        self.set.number_of(shard).is_some_and(|n| n % self.progress.job.world_size == self.rank)
+    }
+
+    async fn load_manifest(&self) -> Result<Option<Manifest>> {
+        self.set.manifest().load_json().await
     }
 
     /// Refuses to start where older shards are in the way. `why` they cannot be gone on from.
-    pub(super) async fn claim(&self, why: Option<Error>) -> Result<()> {
-        let existing = self.list_own(("", "")).await?;
-        let in_the_way = existing.values().find(|shard| match self.replaces {
-            Some(replaces) => !replaces,
-            None => !shard.name().ends_with(&self.progress.job.extension),
-        });
-        let Some(shard) = in_the_way else { return Ok(()) };
+    pub(super) async fn claim(&mut self, why: Option<Error>) -> Result<()> {
+        let mut older = self.list_shards().await?;
+        match self.older_set {
+            OlderSet::Replace => older.clear(),
+            OlderSet::Overwrite => {
+                older.retain(|name, _| !name.ends_with(&self.progress.job.extension));
+                if !older.is_empty() {
+                    // Only what was a whole set may go on being read by a pattern of its own.
+                    self.superseded = match self.load_manifest().await? {
+                        Some(Manifest { shards, superseded, .. }) => {
+                            shards.into_iter().map(|shard| shard.name).chain(superseded).collect()
+                        }
+                        None => older.keys().cloned().collect(),
+                    };
+                    self.superseded.retain(|name| older.remove(name).is_some());
+                }
+            }
+            OlderSet::Refuse => {
+                // The other ranks' shards are of this write only while the set is unfinished.
+                let has_others = older.keys().any(|name| !self.is_own(name));
+                if has_others && self.load_manifest().await?.is_some_and(|set| !set.finished) {
+                    older.retain(|name, _| self.is_own(name));
+                }
+            }
+        }
+        let Some(shard) = older.values().next() else { return Ok(()) };
         let message = "this shard is of an earlier write: choose another stem, or replace that set \
                        with `replace(true)`, which is `--replace` in the command";
         Err(shard.blame(match why {
@@ -125,19 +157,21 @@ impl SetWrite {
         let Some(earlier) = earlier else { return Ok(None) };
         let is_over = match earlier.finished {
             // Only a job's name says that a finished write is not the one to replace.
-            true => self.replaces == Some(true) && self.progress.job.name.is_none(),
-            false => (self.set.manifest().load_json().await?).is_some_and(|m: Manifest| m.finished),
+            true => self.older_set == OlderSet::Replace && self.progress.job.name.is_none(),
+            false => self.load_manifest().await?.is_some_and(|set| set.finished),
         };
         if is_over {
             return Ok(None);
         }
         if earlier.job != self.progress.job {
-            return Err(Error::checkpoint("it had another job, world size, compression or limit"));
+            return Err(Error::checkpoint(
+                "it had another job, world size, compression, index or limit",
+            ));
         }
         if earlier.inputs != self.progress.inputs {
             return Err(Error::checkpoint("it read other files, or was not made to be resumed"));
         }
-        let shards = earlier.find_shards(&self.list_own(("", "")).await?)?;
+        let shards = earlier.find_shards(&self.list_shards().await?)?;
         Ok(Some((earlier, shards)))
     }
 
@@ -168,7 +202,7 @@ impl SetWrite {
             seen.load_size().await?;
         }
         self.added_bytes += entry.bytes;
-        self.progress.shards.push(Written { entry, version: seen.version().to_owned() });
+        self.progress.shards.push(StoredShard { entry, version: seen.version().to_owned() });
         self.shards.push(shard);
         if rest.is_some() && self.stored_bytes <= self.added_bytes.max(SMALL_PROGRESS) {
             self.progress.rest = rest;
@@ -191,13 +225,15 @@ impl SetWrite {
 
     /// `rest` is the end of the elements.
     pub(super) async fn finish(mut self, rest: Option<Rest>) -> Result<Vec<File>> {
-        let mut older = self.list_own(("", "")).await?;
-        self.shards.iter().for_each(|shard| drop(older.remove(shard.name())));
-        if self.replaces == Some(true) {
-            let mut indexes = self.list_own(INDEX_AFFIXES).await?;
-            if self.is_indexed {
-                self.shards.iter().for_each(|shard| drop(indexes.remove(shard.name())));
-            }
+        let new: BTreeSet<_> = self.shards.iter().map(File::name).collect();
+        let mut older = self.list_shards().await?;
+        older.retain(|name, _| {
+            self.is_own(name) && !new.contains(&**name) && !self.superseded.contains(name)
+        });
+        if self.older_set == OlderSet::Replace {
+            let mut indexes = self.set.list(INDEX_AFFIXES.0, INDEX_AFFIXES.1).await?;
+            let is_new = |shard: &str| self.progress.job.indexed && new.contains(shard);
+            indexes.retain(|shard, _| self.is_own(shard) && !is_new(shard));
             let unwanted = std::mem::take(&mut older).into_values().chain(indexes.into_values());
             let removals: Vec<_> = unwanted.map(File::remove).collect();
             stream::iter(removals).buffer_unordered(REQUESTS).try_collect::<()>().await?;
@@ -205,7 +241,11 @@ impl SetWrite {
         (self.progress.finished, self.progress.rest) = (true, rest);
         self.store_progress().await?;
         if let Some(shards) = self.entries_of_all_ranks().await? {
-            self.set.manifest().store_json(&Manifest { finished: true, shards }).await?;
+            let superseded = std::mem::take(&mut self.superseded);
+            self.set
+                .manifest()
+                .store_json(&Manifest { finished: true, shards, superseded })
+                .await?;
         }
         if let Some(shard) = older.values().next() {
             return Err(shard.blame(Error::invalid(format!(
@@ -228,16 +268,23 @@ impl SetWrite {
         let loads: Vec<_> = places.map(load).collect();
         let (mut loads, mut others) = (stream::iter(loads).buffered(REQUESTS), Vec::new());
         while let Some(other) = loads.try_next().await? {
-            match other.filter(|other| other.finished && other.job == self.progress.job) {
+            let job = &self.progress.job;
+            match other.filter(|other| other.finished && other.job.name == job.name) {
                 Some(other) => others.push(other),
                 None => return Ok(None),
             }
         }
-        if !others.is_empty() {
-            let existing = self.set.list("", "").await?;
-            if others.iter().any(|other| other.find_shards(&existing).is_err()) {
-                return Ok(None);
-            }
+        let existing = if others.is_empty() { BTreeMap::new() } else { self.list_shards().await? };
+        let fits = |other: &Progress| {
+            other.job == self.progress.job && other.find_shards(&existing).is_ok()
+        };
+        if !others.iter().all(fits) {
+            tracing::warn!(
+                stem = self.stem.path(),
+                "another rank has finished this job with other options, or its shards have changed: \
+                 the set is not whole until that rank writes them again"
+            );
+            return Ok(None);
         }
         let written = others.iter().chain([&self.progress]).flat_map(|rank| &rank.shards);
         let mut entries: Vec<_> = written.map(|written| written.entry.clone()).collect();

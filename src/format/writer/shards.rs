@@ -19,9 +19,9 @@ pub(crate) async fn write_file<F: Format, R: Into<F::Element>, E: Into<BoxError>
     elements: impl Stream<Item = Result<R, E>>,
 ) -> Result<File> {
     let (mut output, elements) = (open(&format, file).await?, pin!(elements));
-    let mut batches = Batches::new(format, elements, |_| Ok(None))?;
-    while let Some(batch) = batches.next().await? {
-        for piece in batch.pieces {
+    let mut batches = Batches::new(format, elements, |_| None);
+    while let Some(pieces) = batches.next(0).await? {
+        for piece in pieces {
             output.write(piece).await?;
         }
     }
@@ -34,9 +34,9 @@ pub(crate) async fn write_shards<F: Format, R: Into<F::Element>, E: Into<BoxErro
     stem: File,
     elements: impl Stream<Item = Result<R, E>>,
 ) -> Result<Vec<File>> {
-    let (set, elements) = (SetWrite::new(&format, sharding, stem, None), pin!(elements));
+    let (mut set, elements) = (SetWrite::new(&format, sharding, stem, None), pin!(elements));
     set.claim(None).await?;
-    fill(&format, set, Batches::new(format.clone(), elements, |_| Ok(None))?, 0).await
+    fill(&format, set, Batches::new(format.clone(), elements, |_| None), 0).await
 }
 
 pub(crate) async fn write_or_resume<F: Format, R: Into<F::Element> + Send + 'static>(
@@ -63,7 +63,7 @@ pub(crate) async fn write_or_resume<F: Format, R: Into<F::Element> + Send + 'sta
         }
         Err(error) => return Err(error),
     }
-    let batches = Batches::new(format.clone(), elements, |all| all.checkpoint().map(Some))?;
+    let batches = Batches::new(format.clone(), elements, |dataset| Some(dataset));
     fill(&format, set, batches, written).await
 }
 
@@ -88,7 +88,7 @@ async fn fill<F, S, R, E>(
     format: &F,
     mut set: SetWrite,
     mut batches: Batches<F, S>,
-    mut written: u64,
+    written: u64,
 ) -> Result<Vec<File>>
 where
     F: Format,
@@ -96,46 +96,38 @@ where
     R: Into<F::Element>,
     E: Into<BoxError>,
 {
-    let (mut shard, mut filling) = (None, Filling::new(set.limit()));
-    // The end of the previous batch. A run that goes on from there sees that batch again, and so
-    // checks the next element against it.
-    let mut after_previous = None;
-    while let Some(batch) = batches.next().await? {
-        let (start, mut passed) = (batch.start, 0);
-        let rest = |passed| start.clone().map(|checkpoint| Rest { checkpoint, written: passed });
-        for piece in batch.pieces {
+    let (mut shard, mut filling, mut records) = (None, Filling::new(set.limit()), 0);
+    while let Some(pieces) = batches.next(records).await? {
+        for piece in pieces {
             let mut pending = Some(piece);
-            if written > 0 {
-                let skipped = skip(&mut pending, written);
-                (written, passed) = (written - skipped, passed + skipped);
+            if records < written {
+                records += skip(&mut pending, written - records);
             }
             while let Some((piece, starts_shard)) = filling.take(&mut pending) {
                 if let Some(full) = shard.take_if(|_| starts_shard) {
-                    let rest = if passed > 0 { rest(passed) } else { after_previous.clone() };
-                    close(&mut set, full, rest).await?;
+                    close(&mut set, full, batches.rest_after(records)?).await?;
                 }
                 let output = match &mut shard {
                     Some(output) => output,
                     None => shard.insert(open(format, set.next_shard()?).await?),
                 };
-                passed += piece.extent().records;
+                records += piece.extent().records;
                 output.write(piece).await?;
             }
         }
-        after_previous = rest(passed);
     }
-    if written > 0 {
+    if records < written {
         let message = "the pipeline has fewer elements than the write that it goes on with";
         return Err(Error::checkpoint(message));
     }
-    if shard.is_none() && !set.has_shards() {
+    if shard.is_none() && set.lacks_first_shard() {
         shard = Some(open(format, set.next_shard()?).await?);
     }
-    if let Some(last) = shard {
-        close(&mut set, last, None).await?;
+    match shard {
+        Some(last) => close(&mut set, last, None).await?,
+        None => set.begin().await?,
     }
-    let end = batches.checkpoint()?.map(|checkpoint| Rest { checkpoint, written: 0 });
-    set.finish(end).await
+    set.finish(batches.rest_after(records)?).await
 }
 
 /// Drops up to `records` from the front of a piece, and returns how many.

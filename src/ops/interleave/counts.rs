@@ -49,7 +49,7 @@ pub(super) fn counted<T: 'static, U: Send + 'static>(
     let shard = ShardDetail::of(before_shuffles(&files.node));
     let share = shard.map(|shard| shard.share);
     let files = shard.and_then(|shard| shard.files.as_ref()).unwrap_or(files).clone();
-    if files.node.share != 0 || !is_repeatable(&files.node) {
+    if files.node.share != 0 || files.node.is_continued || files.node.unordered.is_some() {
         return node;
     }
     let is_fixed = match share {
@@ -83,16 +83,6 @@ fn before_shuffles(mut node: &Node) -> &Node {
     node
 }
 
-/// Whether a pass over it ends, and costs no more than listing files.
-fn is_repeatable(files: &Node) -> bool {
-    let is_listing =
-        |node: &Node| !node.inputs.is_empty() || node.source.is_none() || node.is_listing;
-    let is_plain = !files.external && !files.one_pass && !files.is_continued;
-    is_plain
-        && files.unordered.is_none()
-        && files.stages().iter().all(|node| node.keys == Keys::Inputs && is_listing(node))
-}
-
 impl FileCounts {
     pub(crate) fn of(node: &Node) -> Option<&Self> {
         node.detail.as_ref()?.downcast_ref()
@@ -102,19 +92,23 @@ impl FileCounts {
         self.loaded.get()?.as_ref()
     }
 
-    fn is_finite(&self) -> bool {
-        let sources = self.files.node.stages().into_iter().filter(|node| node.inputs.is_empty());
-        sources.map(Node::cardinality).all(|count| count.exact().is_some())
+    /// Whether a pass over the files ends, and can give a count. It runs their closures once more.
+    fn is_worth_a_pass(&self) -> bool {
+        let has_counts =
+            |node: &Node| node.source.as_ref().is_some_and(|s| s.files.are_counted_shards());
+        let stages = self.files.node.stages();
+        !self.files.node.external
+            && stages
+                .iter()
+                .all(|n| n.keys == Keys::Inputs && (!n.inputs.is_empty() || has_counts(n)))
     }
 
     fn tally(&self, files: Vec<Result<File>>) -> Option<RankCounts> {
-        // The closure is called once more than it would be only where that can give a count.
-        let files = files.into_iter().map(|file| file.ok().filter(File::has_entry));
         let Share { count, index } = self.share.unwrap_or(Share { count: 1, index: 0 });
         let mut counts = RankCounts { elements: vec![0; count as usize], own_files: 0 };
-        for (place, file) in (0..).zip(files.collect::<Option<Vec<_>>>()?) {
+        for (place, file) in (0..).zip(files) {
             let elements = &mut counts.elements[(place % count) as usize];
-            *elements = elements.checked_add((self.count)(file)?)?;
+            *elements = elements.checked_add((self.count)(file.ok()?)?)?;
             counts.own_files += u64::from(place % count == index);
         }
         Some(counts)
@@ -131,7 +125,7 @@ impl FileCounts {
 impl InnerCounts for FileCounts {
     fn load(&self) -> BoxFuture<'_, ()> {
         async {
-            if self.is_fixed && self.loaded.get().is_none() && self.is_finite() {
+            if self.is_fixed && self.loaded.get().is_none() && self.is_worth_a_pass() {
                 let files =
                     futures::StreamExt::collect(Dataset::from_plan(self.files.clone())).await;
                 self.loaded.get_or_init(|| self.tally(files));
@@ -158,7 +152,7 @@ pub(crate) async fn load_for_pass(stage: &StageContext) -> Result<Vec<(Arc<Node>
             && node.inputs.iter().any(|input| Arc::ptr_eq(input, &counts.files.node))
         {
             let is_known = counts.is_fixed || (is_one_epoch && counts.share.is_some());
-            if is_known && counts.is_finite() {
+            if is_known && counts.is_worth_a_pass() {
                 loaded.extend(counts.load_in(stage).await?.map(|all| (interleave.clone(), all)));
             }
             continue;

@@ -2,6 +2,8 @@
 
 use std::{num::NonZeroU64, path::PathBuf};
 
+use tensorfeed::storage::File;
+
 use crate::input::Input;
 
 #[derive(clap::Args)]
@@ -28,7 +30,7 @@ pub(crate) struct Arguments {
     /// Stores an index beside each TFRecord shard
     #[arg(long)]
     pub(super) index: bool,
-    /// Keeps only these fields. For Parquet, one may come from a folder such as label=1
+    /// Keeps only these fields. One may come from a folder such as label=1
     #[arg(long, value_delimiter = ',', value_name = "NAMES")]
     pub(super) columns: Vec<String>,
     /// Reads these columns of CSV as integers, and not as text
@@ -37,16 +39,32 @@ pub(crate) struct Arguments {
     /// Reads these columns of CSV as floats
     #[arg(long, value_delimiter = ',', value_name = "NAMES")]
     pub(super) floats: Vec<String>,
-    /// Rounds floats to the 32 bits that an Example has, in place of refusing them
+    /// Rounds floats to an Example's 32 bits, and JSON's integers of over 64 bits to floats
     #[arg(long)]
     pub(super) round_floats: bool,
 }
 
 impl Arguments {
     /// What decides the output and is hidden in closures, so that no other run goes on from this one.
-    pub(super) fn version(&self) -> String {
-        let Self { input, compression, index, columns, ints, floats, round_floats, .. } = self;
-        format!("{:?}", (input.format, compression, index, columns, ints, floats, round_floats))
+    /// A checkpoint would also take files of the same names in another folder.
+    pub(super) fn version(&self, files: &[File]) -> String {
+        let Self {
+            input: Input { format, .. },
+            compression,
+            columns,
+            ints,
+            floats,
+            round_floats,
+            ..
+        } = self;
+        let place =
+            |file: &File| std::fs::canonicalize(file.path()).unwrap_or_else(|_| file.path().into());
+        let places = Vec::from_iter(files.iter().map(|file| place(file).display().to_string()));
+        format!(
+            "paths {:08x}, --format {format:?}, --compression {compression:?}, --columns {columns:?}, \
+             --ints {ints:?}, --floats {floats:?}, --round-floats {round_floats}",
+            crc_fast::crc32_iscsi(places.join("\n").as_bytes())
+        )
     }
 }
 

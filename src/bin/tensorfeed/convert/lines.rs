@@ -1,4 +1,4 @@
-//! Values as rows of JSON Lines.
+//! What JSON cannot hold.
 
 use crate::value::{Misfit, Value};
 
@@ -15,4 +15,19 @@ pub(super) fn checked(row: Value) -> Result<Value, Misfit> {
         )))
     })?;
     Ok(row)
+}
+
+/// The reader gives an integer beyond 64 bits as a float. One that needs all of a float's digits has
+/// very likely lost some.
+pub(super) fn refuse_long_integers(row: &Value) -> Result<(), Misfit> {
+    row.each_leaf(&mut |leaf| match *leaf {
+        Value::F64(float)
+            if float.abs() >= i64::MAX as f64 && format!("{float:.14e}").parse() != Ok(float) =>
+        {
+            Err(Misfit::new(format!(
+                "{float:e} may be a rounded integer of over 64 bits: pass --round-floats to keep it so"
+            )))
+        }
+        _ => Ok(()),
+    })
 }

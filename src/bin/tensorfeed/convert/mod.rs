@@ -2,6 +2,7 @@
 
 mod arguments;
 mod example;
+mod folders;
 mod lines;
 mod sample;
 mod source;
@@ -36,7 +37,9 @@ pub(crate) async fn run(arguments: Arguments, out: &mut impl Write) -> Result {
             if let Some(bytes) = arguments.shard_bytes {
                 writer = writer.shard_bytes(bytes.get());
             }
-            writer.write_or_resume(stem, $records.version(&arguments.version())).await?
+            writer
+                .write_or_resume(stem, $records.version(&arguments.version(source.files())))
+                .await?
         }};
     }
 
@@ -72,8 +75,14 @@ pub(crate) async fn run(arguments: Arguments, out: &mut impl Write) -> Result {
             write_with!(jsonl::Writer::new(), source.converted(|value, _| lines::checked(value)))
         }
         Target::Tar => {
-            source.check_columns().await?;
-            write_with!(webdataset::Writer::new(), source.converted(sample::build))
+            let samples = match source.is_all(Format::Tar) {
+                true => source.unchanged(webdataset::read, |_| 1),
+                false => {
+                    let shape = source.survey().await?.shape;
+                    source.converted(move |value, number| sample::build(value, &shape, number))
+                }
+            };
+            write_with!(webdataset::Writer::new(), samples)
         }
     };
     for shard in shards {

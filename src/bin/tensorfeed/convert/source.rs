@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use futures::StreamExt;
 use tensorfeed::{Error, ErrorKind, Origin, parquet, prelude::*, storage::File};
 
-use super::Arguments;
+use super::{Arguments, folders, lines};
 use crate::{
     Result,
     format::Format,
@@ -26,6 +26,7 @@ struct Details {
     columns: Vec<String>,
     ints: Vec<String>,
     floats: Vec<String>,
+    rounds: bool,
 }
 
 /// What all the records have in common.
@@ -37,7 +38,9 @@ pub(super) struct Survey {
 impl Survey {
     /// How many records take about a megabyte.
     pub(super) fn table_rows(&self) -> usize {
-        ((self.shape.count << 20) / self.bytes.max(1) as u64).clamp(1, 1024) as usize
+        let usual = self.bytes / self.shape.count.max(1) as usize;
+        // In a table, a record also has each field that it lacks.
+        ((1 << 20) / (1 + usual + self.shape.width() * size_of::<Value>())).clamp(1, 1024)
     }
 }
 
@@ -62,8 +65,12 @@ impl Source {
         if let Some(name) = (1..columns.len()).find(|&at| columns[..at].contains(&columns[at])) {
             return Err(format!("--columns has `{}` twice", columns[name]).into());
         }
+        if columns.is_empty() {
+            folders::refuse_to_lose(&files)?;
+        }
+        let rounds = arguments.round_floats;
         let [columns, ints, floats] = [columns, ints, floats].map(Vec::clone);
-        Ok(Self(Arc::new(Details { files, formats, columns, ints, floats })))
+        Ok(Self(Arc::new(Details { files, formats, columns, ints, floats, rounds })))
     }
 
     pub(super) fn files(&self) -> &[File] {
@@ -154,13 +161,13 @@ impl Source {
             })
             .enumerate()
             .try_par_map(Auto, move |(number, (record, origin))| {
-                map(mapping.value_of(record)?, number as u64, origin)
+                map(mapping.value_of(record, &origin)?, number as u64, origin)
             })
             .inspect(move |_| bar.inc(1))
     }
 
-    fn value_of(&self, record: Record) -> Result<Value, Error> {
-        let Details { columns, ints, floats, .. } = &*self.0;
+    fn value_of(&self, record: Record, origin: &Origin) -> Result<Value, Error> {
+        let Details { formats, columns, ints, floats, rounds, .. } = &*self.0;
         let mut numbers = HashMap::new();
         if let Record::Row(row) = &record {
             for name in ints {
@@ -177,6 +184,10 @@ impl Source {
                 numbers.remove(&**name).into_iter().for_each(|number| *cell = number);
             }
             fields.retain(|(name, _)| columns.is_empty() || columns.contains(name));
+            folders::complete(fields, columns, origin.file());
+        }
+        if !rounds && matches!(formats[origin.file()], Format::Jsonl | Format::JsonArray) {
+            lines::refuse_long_integers(&value).map_err(|misfit| refusal(&misfit, origin))?;
         }
         Ok(value)
     }
