@@ -111,6 +111,15 @@ fn csv_is_text_unless_its_numbers_are_named() {
     assert_eq!(folder.lines("cat a-*"), expected);
     folder.assert_fails("convert in.csv b --to parquet --ints other", &["other", "line 2"]);
     folder.assert_fails("convert in.csv b --to parquet --ints none", &["none"]);
+    folder.assert_fails("convert in.csv b --to parquet --ints N", &["spell `N`"]);
+
+    folder.put("in.csv", b"1:1.234,5:\xE9\n2:n/a:\n");
+    let text = "--header false --delimiter : --thousands . --missing n/a --encoding latin1";
+    folder.lines(&format!("convert in.csv c --to jsonl --ints 0 --floats 1 {text}"));
+    assert_eq!(
+        folder.lines("cat c-*"),
+        [r#"{"0":1,"1":1234.5,"2":"é"}"#, r#"{"0":2,"1":null,"2":""}"#]
+    );
 }
 
 #[test]

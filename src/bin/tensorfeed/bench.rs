@@ -29,9 +29,10 @@ pub(crate) async fn run(arguments: Arguments, out: &mut impl Write) -> Result {
     let Arguments { input, files: at_once, seconds, raw } = arguments;
     let files = input.list().await?;
     let format = if raw { None } else { Some(input.format_of(&files[0]).await?) };
+    let readers = input.text.readers();
     let turns = Interleave::cycle(at_once.get()).block(64).unordered();
     let mut elements = Dataset::from_files(&files).interleave(turns, move |file| match format {
-        Some(format) => format.decode(file),
+        Some(format) => format.decode(file, &readers),
         None => files::Reader::new().raw().stream(file).map(|_| 0),
     });
 

@@ -51,7 +51,7 @@ async fn count(input: &Input, file: &File, bar: &ProgressBar) -> Result<u64> {
         return Ok(records);
     }
     // Where a footer or an index is of no use, reading gives the count or the file's own fault.
-    let (mut elements, mut count) = (format.decode(file.clone()), 0);
+    let (mut elements, mut count) = (format.decode(file.clone(), &input.text.readers()), 0);
     while let Some(records) = elements.try_next().await? {
         count += records;
         bar.inc(records);

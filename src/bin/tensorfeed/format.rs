@@ -2,9 +2,11 @@
 
 use serde::de::IgnoredAny;
 use tensorfeed::{
-    Dataset, DatasetExt, Error, ErrorKind, Result, csv, files, image, jsonl, parquet,
-    storage::File, text, tfrecord, webdataset,
+    Dataset, DatasetExt, Error, ErrorKind, Result, files, image, storage::File, tfrecord,
+    webdataset,
 };
+
+use crate::readers::Readers;
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub(crate) enum Format {
@@ -81,15 +83,15 @@ impl Format {
     }
 
     /// Decodes a file as a training job would, and yields how many records each element has.
-    pub(crate) fn decode(self, file: File) -> Dataset<u64> {
+    pub(crate) fn decode(self, file: File, readers: &Readers) -> Dataset<u64> {
         match self {
             Self::Tfrecord => tfrecord::read(file).map(|_| 1),
-            Self::Parquet => parquet::read(file).map(|table| table.len() as u64),
-            Self::Jsonl => jsonl::read::<IgnoredAny>(file).map(|_| 1),
+            Self::Parquet => readers.parquet.read(file).map(|table| table.len() as u64),
+            Self::Jsonl => readers.jsonl.read::<IgnoredAny>(file).map(|_| 1),
             Self::Tar => webdataset::read(file).map(|_| 1),
-            Self::Csv => csv::read(file).map(|_| 1),
-            Self::JsonArray => jsonl::Reader::new().array().read::<IgnoredAny>(file).map(|_| 1),
-            Self::Text => text::read(file).map(|_| 1),
+            Self::Csv => readers.csv.read(file).map(|_| 1),
+            Self::JsonArray => readers.jsonl.clone().array().read::<IgnoredAny>(file).map(|_| 1),
+            Self::Text => readers.text.read(file).map(|_| 1),
             Self::Image => files::read(&file).try_par_map(tensorfeed::Auto, move |encoded| {
                 let pixels = image::decode(&encoded, image::Channels::Rgb);
                 pixels.map(|_| 1).map_err(|error| error.with_file(file.path()))

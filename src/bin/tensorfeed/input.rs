@@ -8,7 +8,7 @@ use tensorfeed::{
     storage::{File, Storage},
 };
 
-use crate::format::Format;
+use crate::{format::Format, readers::TextOptions};
 
 /// How many files are worked on at a time.
 const AT_ONCE: usize = 8;
@@ -24,6 +24,8 @@ pub(crate) struct Input {
     /// Reads shards even if their write did not finish, or they mix two runs
     #[arg(long)]
     pub(crate) ignore_manifests: bool,
+    #[command(flatten)]
+    pub(crate) text: TextOptions,
 }
 
 impl Input {

@@ -9,6 +9,7 @@ mod head;
 mod index;
 mod input;
 mod json;
+mod readers;
 mod record;
 mod schema;
 mod shape;

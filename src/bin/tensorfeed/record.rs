@@ -5,12 +5,12 @@ use tensorfeed::{
     bytes::Bytes,
     csv,
     example::{FeatureView, SequenceExampleView},
-    files, jsonl, parquet,
+    files,
     storage::File,
-    text, tfrecord, webdataset,
+    tfrecord, webdataset,
 };
 
-use crate::{format::Format, input::Input, value::Value};
+use crate::{format::Format, input::Input, readers::Readers, value::Value};
 
 /// The field in which a sample's key is shown, as in the webdataset package.
 pub(crate) const KEY: &str = "__key__";
@@ -25,29 +25,27 @@ pub(crate) enum Record {
 
 /// Every record of `files` in order. A file's format is found when its turn is near.
 pub(crate) fn read_all(input: &Input, files: &[File]) -> Dataset<Record> {
-    let input = input.clone();
+    let (readers, input) = (input.text.readers(), input.clone());
     let with_format = move |file: File| {
         let input = input.clone();
         async move { input.format_of(&file).await.map(|format| (file, format)) }
     };
     (Dataset::from_files(files).map_async(2, with_format))
-        .flat_map(|(file, format)| read(file, format, &parquet::Reader::new()))
+        .flat_map(move |(file, format)| read(file, format, &readers))
         .map(|(record, _)| record)
 }
 
-pub(crate) fn read(
-    file: File,
-    format: Format,
-    parquet: &parquet::Reader,
-) -> Dataset<(Record, Origin)> {
+pub(crate) fn read(file: File, format: Format, readers: &Readers) -> Dataset<(Record, Origin)> {
     let records = match format {
         Format::Tfrecord => tfrecord::read(file).map(Record::Encoded),
-        Format::Parquet => parquet.read_as(file).map(Record::Value),
-        Format::Jsonl => jsonl::read(file).map(Record::Value),
+        Format::Parquet => readers.parquet.read_as(file).map(Record::Value),
+        Format::Jsonl => readers.jsonl.read(file).map(Record::Value),
         Format::Tar => webdataset::read(file).map(Record::Sample),
-        Format::Csv => csv::read(file).map(Record::Row),
-        Format::JsonArray => jsonl::Reader::new().array().read(file).map(Record::Value),
-        Format::Text => text::read(file)
+        Format::Csv => readers.csv.read(file).map(Record::Row),
+        Format::JsonArray => readers.jsonl.clone().array().read(file).map(Record::Value),
+        Format::Text => readers
+            .text
+            .read(file)
             .map(|line| Record::Value(Value::of_fields([("text", Value::Text(line))]))),
         Format::Image => files::read(&file).map(move |image| {
             let path = Value::Text(file.path().into());
@@ -61,6 +59,10 @@ impl Record {
     pub(crate) fn into_value(self) -> Value {
         match self {
             Self::Encoded(record) => example(&record),
+            Self::Row(row) if row.names().is_none() => {
+                let cells = row.values().map(|cell| Value::Text(cell.into()));
+                Value::of_fields((0..).map(|place: usize| place.to_string()).zip(cells))
+            }
             // The row knows what to call columns that have one name.
             Self::Row(row) => {
                 let encoded = rmp_serde::to_vec(&row).expect("text always encodes");

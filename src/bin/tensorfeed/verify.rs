@@ -56,7 +56,7 @@ pub(crate) async fn run(Arguments { mut input }: Arguments, out: &mut impl Write
 /// The number of records, or the first fault.
 async fn check(input: &Input, file: &File, bar: &ProgressBar) -> Result<u64> {
     let format = input.format_of(file).await?;
-    let (mut elements, mut count) = (format.decode(file.clone()), 0);
+    let (mut elements, mut count) = (format.decode(file.clone(), &input.text.readers()), 0);
     let (mut first, mut more) = (None::<Error>, 0);
     while let Some(item) = elements.next().await {
         match item {

@@ -49,7 +49,7 @@ impl Arguments {
     /// A checkpoint would also take files of the same names in another folder.
     pub(super) fn version(&self, files: &[File]) -> String {
         let Self {
-            input: Input { format, .. },
+            input: Input { format, text, .. },
             compression,
             columns,
             ints,
@@ -62,7 +62,7 @@ impl Arguments {
         let places = Vec::from_iter(files.iter().map(|file| place(file).display().to_string()));
         format!(
             "paths {:08x}, --format {format:?}, --compression {compression:?}, --columns {columns:?}, \
-             --ints {ints:?}, --floats {floats:?}, --round-floats {round_floats}",
+             --ints {ints:?}, --floats {floats:?}, --round-floats {round_floats}, {text:?}",
             crc_fast::crc32_iscsi(places.join("\n").as_bytes())
         )
     }

@@ -3,13 +3,14 @@
 use std::{collections::HashMap, sync::Arc};
 
 use futures::StreamExt;
-use tensorfeed::{Error, ErrorKind, Origin, parquet, prelude::*, storage::File};
+use tensorfeed::{Error, ErrorKind, Origin, csv, parquet, prelude::*, storage::File};
 
 use super::{Arguments, folders, lines};
 use crate::{
     Result,
     format::Format,
     input::each_file,
+    readers::Readers,
     record::{self, Record},
     shape::{Kind, Shape},
     terminal,
@@ -23,6 +24,7 @@ struct Details {
     files: Vec<File>,
     /// By path.
     formats: HashMap<String, Format>,
+    readers: Readers,
     columns: Vec<String>,
     ints: Vec<String>,
     floats: Vec<String>,
@@ -65,12 +67,14 @@ impl Source {
         if let Some(name) = (1..columns.len()).find(|&at| columns[..at].contains(&columns[at])) {
             return Err(format!("--columns has `{}` twice", columns[name]).into());
         }
-        if columns.is_empty() {
-            folders::refuse_to_lose(&files)?;
+        let mut readers = input.text.readers();
+        match columns.is_empty() {
+            true => folders::refuse_to_lose(&files)?,
+            false => readers.parquet = readers.parquet.columns(columns),
         }
         let rounds = arguments.round_floats;
         let [columns, ints, floats] = [columns, ints, floats].map(Vec::clone);
-        Ok(Self(Arc::new(Details { files, formats, columns, ints, floats, rounds })))
+        Ok(Self(Arc::new(Details { files, formats, readers, columns, ints, floats, rounds })))
     }
 
     pub(super) fn files(&self) -> &[File] {
@@ -84,8 +88,7 @@ impl Source {
     }
 
     pub(super) fn parquet_reader(&self) -> parquet::Reader {
-        let (reader, columns) = (parquet::Reader::new(), &self.0.columns);
-        if columns.is_empty() { reader } else { reader.columns(columns) }
+        self.0.readers.parquet.clone()
     }
 
     /// For a target that has the files' own format. `len` gives the records in an element.
@@ -153,11 +156,11 @@ impl Source {
         label: &'static str,
         map: impl Fn(Value, u64, Origin) -> Result<T, Error> + Send + Sync + 'static,
     ) -> Dataset<T> {
-        let (bar, parquet) = (terminal::record_bar(label, self.files()), self.parquet_reader());
+        let bar = terminal::record_bar(label, self.files());
         let (reading, mapping) = (self.clone(), self.clone());
         Dataset::from_files(self.files())
             .flat_map(move |file| {
-                record::read(file.clone(), reading.0.formats[file.path()], &parquet)
+                record::read(file.clone(), reading.0.formats[file.path()], &reading.0.readers)
             })
             .enumerate()
             .try_par_map(Auto, move |(number, (record, origin))| {
@@ -170,18 +173,27 @@ impl Source {
         let Details { formats, columns, ints, floats, rounds, .. } = &*self.0;
         let mut numbers = HashMap::new();
         if let Record::Row(row) = &record {
+            let column = |name: &str| match name.parse::<usize>() {
+                Ok(place) if row.names().is_none() => csv::Column::from(place),
+                _ => name.into(),
+            };
             for name in ints {
-                let int = row.parse::<i64>(&**name)?;
-                numbers.insert(&**name, int.map_or(Value::Null, |int| Value::Int(int.into())));
+                let int = row.parse::<i64>(column(name))?;
+                numbers.insert(name, int.map_or(Value::Null, |int| Value::Int(int.into())));
             }
             for name in floats {
-                numbers.insert(&**name, row.parse::<f64>(&**name)?.map_or(Value::Null, Value::F64));
+                numbers.insert(name, row.parse(column(name))?.map_or(Value::Null, Value::F64));
             }
         }
         let mut value = record.into_value();
         if let Value::Fields(fields) = &mut value {
             for (name, cell) in fields.iter_mut().filter(|_| ints.len() + floats.len() > 0) {
-                numbers.remove(&**name).into_iter().for_each(|number| *cell = number);
+                numbers.remove(name).into_iter().for_each(|number| *cell = number);
+            }
+            // The reader also finds a column under another spelling.
+            if let Some(name) = numbers.keys().min() {
+                let misfit = Misfit::new(format!("spell `{name}` as `tensorfeed schema` does"));
+                return Err(refusal(&misfit, origin));
             }
             fields.retain(|(name, _)| columns.is_empty() || columns.contains(name));
             folders::complete(fields, columns, origin.file());
