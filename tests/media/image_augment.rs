@@ -9,7 +9,9 @@ use tensorfeed::{
     image::{Channels, ColorJitter, RandomErasing, RandomResizedCrop, Transform},
 };
 
-use crate::samples::{BASELINE, assert_close, assert_fails, distance, picture, reference};
+use crate::samples::{
+    BASELINE, assert_close, assert_fails, assert_panics, distance, picture, reference,
+};
 
 fn rgb() -> Transform {
     Transform::new(Channels::Rgb)
@@ -161,28 +163,21 @@ fn seeded_jitter_and_erasing_never_change() {
 }
 
 #[test]
-fn bad_settings_are_invalid_input() {
-    let run = |transform: Transform| transform.decode_with(BASELINE, &mut ElementRng::from_seed(1));
-    let jitters = [
-        (ColorJitter::from(-0.1), "brightness"),
-        (ColorJitter::from(f64::NAN), "brightness"),
-        (only("contrast", -1.0..=1.0), "contrast -1.0..=1.0"),
-        (only("saturation", 0.0..=f64::INFINITY), "saturation"),
-        (only("hue", 0.0..=0.6), "hue"),
-    ];
-    for (jitter, words) in jitters {
-        assert_fails(run(rgb().color_jitter(jitter)), InvalidInput, words);
-    }
-    let never = || RandomErasing::new(0.0);
-    let erasings = [
-        (RandomErasing::new(1.5), "probability 1.5"),
-        (RandomErasing::new(f64::NAN), "probability"),
-        (never().area(0.5..=1.5), "area 0.5..=1.5"),
-        (never().ratio(0.0..=1.0), "ratio"),
-    ];
-    for (erasing, words) in erasings {
-        assert_fails(run(rgb().random_erasing(erasing)), InvalidInput, words);
-    }
+fn bad_settings_panic() {
+    assert_panics(|| rgb().color_jitter(-0.1), "a factor");
+    assert_panics(|| ColorJitter::from(f64::NAN), "a factor");
+    assert_panics(|| only("brightness", RangeInclusive::new(2.0, 1.0)), "a factor");
+    assert_panics(|| only("contrast", -1.0..=1.0), "a factor");
+    assert_panics(|| only("saturation", 0.0..=f64::INFINITY), "a factor");
+    assert_panics(|| only("hue", 0.0..=0.6), "a hue");
+    assert_panics(|| rgb().random_erasing(1.5), "a probability");
+    assert_panics(|| RandomErasing::new(f64::NAN), "a probability");
+    assert_panics(|| RandomErasing::new(0.0).area(0.5..=1.5), "an area");
+    assert_panics(|| RandomErasing::new(0.0).ratio(0.0..=1.0), "a ratio");
+}
+
+#[test]
+fn jitter_and_erasing_need_a_generator() {
     for random in [rgb().color_jitter(0.1), rgb().random_erasing(0.5)] {
         assert_fails(random.decode(BASELINE), InvalidInput, "with_rng");
     }

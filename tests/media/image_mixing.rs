@@ -7,7 +7,7 @@ use tensorfeed::{
     image::{CutMix, MixUp},
 };
 
-use crate::samples::{assert_close, assert_fails, reference};
+use crate::samples::{assert_close, assert_fails, assert_panics, reference};
 
 fn rng(seed: u64) -> ElementRng {
     ElementRng::from_seed(seed)
@@ -87,26 +87,29 @@ fn targets_tell_the_share_of_each_image_in_a_batch_of_any_size() {
 fn misuse_is_explained() {
     let images = || Array4::<f32>::zeros((2, 3, 8, 8));
     let cases = [
-        (3, 1.0, array![0, 3], BadElement, "the label 3 is none of the 3 classes"),
-        (3, 1.0, array![-1, 0], BadElement, "the label -1"),
-        (3, 1.0, array![0], InvalidInput, "1 labels for 2 images"),
-        (0, 1.0, array![0, 0], InvalidInput, "0 classes"),
-        (usize::MAX, 1.0, array![0, 0], InvalidInput, "memory"),
-        (3, 0.0, array![0, 0], InvalidInput, "alpha 0"),
-        (3, f64::NAN, array![0, 0], InvalidInput, "alpha NaN"),
+        (3, array![0, 3], BadElement, "the label 3 is none of the 3 classes"),
+        (3, array![-1, 0], BadElement, "the label -1"),
+        (3, array![0], InvalidInput, "1 labels for 2 images"),
+        (usize::MAX, array![0, 0], InvalidInput, "memory"),
     ];
-    for (classes, alpha, labels, kind, words) in cases {
-        let cut = CutMix::new(classes).alpha(alpha).channels_first();
+    for (classes, labels, kind, words) in cases {
+        let (blend, cut) = (MixUp::new(classes), CutMix::new(classes).channels_first());
+        assert_fails(blend.apply_with(images(), &labels, &mut rng(1)), kind, words);
         assert_fails(cut.apply_with(images(), &labels, &mut rng(1)), kind, words);
-        assert_fails(
-            MixUp::new(classes).alpha(alpha).apply_with(images(), &labels, &mut rng(1)),
-            kind,
-            words,
-        );
     }
     let planes = CutMix::new(2).apply_with(images(), &array![0, 1], &mut rng(1));
     assert_fails(planes, InvalidInput, "add `CutMix::channels_first`");
     let pixels = images().permuted_axes([0, 2, 3, 1]);
     let pixels = CutMix::new(2).channels_first().apply_with(pixels, &array![0, 1], &mut rng(1));
     assert_fails(pixels, InvalidInput, "leave out `CutMix::channels_first`");
+}
+
+#[test]
+fn bad_settings_panic() {
+    assert_panics(|| MixUp::new(0), "one class");
+    assert_panics(|| CutMix::new(0), "one class");
+    for alpha in [0.0, f64::NAN, f64::INFINITY] {
+        assert_panics(|| MixUp::new(3).alpha(alpha), "`alpha`");
+        assert_panics(|| CutMix::new(3).alpha(alpha), "`alpha`");
+    }
 }

@@ -86,6 +86,13 @@ pub(crate) fn assert_fails<T>(result: Result<T>, kind: ErrorKind, words: &str) {
 }
 
 #[track_caller]
+pub(crate) fn assert_panics<T>(build: impl FnOnce() -> T + std::panic::UnwindSafe, words: &str) {
+    let payload = std::panic::catch_unwind(build).map(drop).unwrap_err();
+    let message = payload.downcast_ref::<&str>().expect("a fixed message");
+    assert!(message.contains(words), "{message}");
+}
+
+#[track_caller]
 pub(crate) fn distance<T: Copy + Into<f64>>(a: &Array3<T>, b: &Array3<T>) -> f64 {
     assert_eq!(a.dim(), b.dim());
     a.iter().zip(b).map(|(&a, &b)| (a.into() - b.into()).abs()).fold(0.0, f64::max)

@@ -38,9 +38,7 @@ impl RandomResizedCrop {
     #[track_caller]
     #[doc(alias("area_range", "scale"))]
     pub fn area(self, area: RangeInclusive<f64>) -> Self {
-        let (low, high) = area.into_inner();
-        assert!(0.0 < low && low <= high && high <= 1.0, "an area must be above 0 and at most 1");
-        Self { area: low..high, ..self }
+        Self { area: checked_area(area), ..self }
     }
 
     /// A crop's width divided by its height: 3/4 to 4/3 unless set.
@@ -51,9 +49,7 @@ impl RandomResizedCrop {
     #[track_caller]
     #[doc(alias = "aspect_ratio_range")]
     pub fn ratio(self, ratio: RangeInclusive<f64>) -> Self {
-        let (low, high) = ratio.into_inner();
-        assert!(0.0 < low && low <= high && high.is_finite(), "a ratio must be a range above 0");
-        Self { ratio: low..high, ..self }
+        Self { ratio: checked_ratio(ratio), ..self }
     }
 
     pub(super) fn draw(&self, height: usize, width: usize, rng: &mut ElementRng) -> Region {
@@ -111,4 +107,18 @@ pub(super) fn central(len: usize, within: usize) -> Range<usize> {
 pub(super) fn checked_size(height: usize, width: usize) -> (usize, usize) {
     assert!(height > 0 && width > 0, "an image's height and width must be at least 1");
     (height, width)
+}
+
+#[track_caller]
+pub(super) fn checked_area(area: RangeInclusive<f64>) -> Range<f64> {
+    let (low, high) = area.into_inner();
+    assert!(0.0 < low && low <= high && high <= 1.0, "an area must be above 0 and at most 1");
+    low..high
+}
+
+#[track_caller]
+pub(super) fn checked_ratio(ratio: RangeInclusive<f64>) -> Range<f64> {
+    let (low, high) = ratio.into_inner();
+    assert!(0.0 < low && low <= high && high.is_finite(), "a ratio must be a range above 0");
+    low..high
 }

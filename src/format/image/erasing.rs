@@ -2,14 +2,16 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use super::{crop::draw_rectangle, pixels::Region};
-use crate::{ElementRng, Error, Result};
+use super::{
+    crop::{checked_area, checked_ratio, draw_rectangle},
+    pixels::Region,
+};
+use crate::ElementRng;
 
 /// The rectangles that [`Transform::random_erasing`](super::Transform::random_erasing) sets to 0.
 ///
 /// The area is uniform and the ratio is log-uniform, as in torchvision. If ten tries give no rectangle
-/// that is both lower and narrower than the image, nothing is erased. A setting that is out of bounds
-/// makes the transform fail with `InvalidInput`.
+/// that is both lower and narrower than the image, nothing is erased.
 ///
 /// ```
 /// use tensorfeed::{ElementRng, image::{Channels, RandomErasing, Transform}, ndarray::Array3};
@@ -29,45 +31,48 @@ pub struct RandomErasing {
 }
 
 impl RandomErasing {
-    /// Erases in this share of the images, from 0 to 1.
+    /// Erases in this share of the images.
+    ///
+    /// # Panics
+    ///
+    /// Unless `probability` is from 0 to 1.
+    #[track_caller]
     pub fn new(probability: f64) -> Self {
+        assert!((0.0..=1.0).contains(&probability), "a probability must be from 0 to 1");
         Self { probability, area: 0.02..0.33, ratio: 0.3..3.3 }
     }
 
-    /// The share of the result that a rectangle covers, above 0 and at most 1: `0.02..=0.33` unless set.
+    /// The share of the result that a rectangle covers: `0.02..=0.33` unless set.
+    ///
+    /// # Panics
+    ///
+    /// Unless `0 < start <= end <= 1`.
+    #[track_caller]
     #[doc(alias = "scale")]
     pub fn area(self, area: RangeInclusive<f64>) -> Self {
-        Self { area: *area.start()..*area.end(), ..self }
+        Self { area: checked_area(area), ..self }
     }
 
-    /// A rectangle's width divided by its height, above 0: `0.3..=3.3` unless set.
+    /// A rectangle's width divided by its height: `0.3..=3.3` unless set.
+    ///
+    /// # Panics
+    ///
+    /// Unless `0 < start <= end`, and both are finite.
+    #[track_caller]
     pub fn ratio(self, ratio: RangeInclusive<f64>) -> Self {
-        Self { ratio: *ratio.start()..*ratio.end(), ..self }
+        Self { ratio: checked_ratio(ratio), ..self }
     }
 
-    pub(super) fn draw(
-        &self,
-        size: (usize, usize),
-        rng: &mut ElementRng,
-    ) -> Result<Option<Region>> {
-        let Self { probability, area, ratio } = self;
-        let rises = |&Range { start, end }, most| 0.0 < start && start <= end && end <= most;
-        let fault = if !(0.0..=1.0).contains(probability) {
-            format!("probability {probability}: give one from 0 to 1")
-        } else if !rises(area, 1.0) {
-            format!("area {}..={}: give a rising range above 0 and up to 1", area.start, area.end)
-        } else if !rises(ratio, f64::MAX) {
-            format!("ratio {}..={}: give a rising, finite range above 0", ratio.start, ratio.end)
-        } else if rng.chance(*probability) {
-            return Ok(draw_rectangle(area, ratio, size, (size.0 - 1, size.1 - 1), rng));
-        } else {
-            return Ok(None);
-        };
-        Err(Error::invalid(format!("`random_erasing` has the {fault}")))
+    pub(super) fn draw(&self, size: (usize, usize), rng: &mut ElementRng) -> Option<Region> {
+        if !rng.chance(self.probability) {
+            return None;
+        }
+        draw_rectangle(&self.area, &self.ratio, size, (size.0 - 1, size.1 - 1), rng)
     }
 }
 
 impl From<f64> for RandomErasing {
+    #[track_caller]
     fn from(probability: f64) -> Self {
         Self::new(probability)
     }

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use crate::{ElementRng, Error, Result};
+use crate::ElementRng;
 
 const WHITE: f32 = 255.0;
 /// The weights of red, green and blue in grey, as torchvision has them.
@@ -12,12 +12,13 @@ const GRAY: [f32; 3] = [0.2989, 0.587, 0.114];
 ///
 /// Each image gets a uniform draw from each range, and the changes apply in a random order, with the
 /// arithmetic that torchvision uses for floats. Alpha stays as it is. A grey image has no saturation or
-/// hue. A range that is backwards or out of bounds makes the transform fail with `InvalidInput`.
+/// hue.
 ///
 /// ```
 /// use tensorfeed::{ElementRng, image::{Channels, ColorJitter, Transform}, ndarray::array};
 ///
 /// let jitter = ColorJitter::new().brightness(0.5..=0.5).hue(0.5..=0.5);
+/// let jitter = jitter.contrast(1.0..=1.0).saturation(1.0..=1.0); // 1 changes nothing.
 /// let transform = Transform::new(Channels::Rgb).color_jitter(jitter);
 /// let dark_cyan = transform.apply_with(&array![[[200, 0, 0]]], &mut ElementRng::from_seed(7))?;
 /// assert_eq!(dark_cyan, array![[[0, 100, 100]]]);
@@ -40,56 +41,87 @@ impl ColorJitter {
         Self::from(0.0)
     }
 
-    /// The factor on each sample, such as `0.6..=1.4`. It is at least 0, which gives black.
+    /// The factor on each sample, such as `0.6..=1.4`. 0 gives black.
+    ///
+    /// # Panics
+    ///
+    /// Unless `0 <= start <= end`, and both are finite.
+    #[track_caller]
     pub fn brightness(self, factor: RangeInclusive<f64>) -> Self {
-        Self { brightness: factor, ..self }
+        Self { brightness: checked_factor(factor), ..self }
     }
 
-    /// The factor on each sample's distance from the image's mean grey. It is at least 0.
+    /// The factor on each sample's distance from the image's mean grey.
+    ///
+    /// # Panics
+    ///
+    /// Unless `0 <= start <= end`, and both are finite.
+    #[track_caller]
     pub fn contrast(self, factor: RangeInclusive<f64>) -> Self {
-        Self { contrast: factor, ..self }
+        Self { contrast: checked_factor(factor), ..self }
     }
 
-    /// The factor on each sample's distance from its pixel's grey. It is at least 0.
+    /// The factor on each sample's distance from its pixel's grey.
+    ///
+    /// # Panics
+    ///
+    /// Unless `0 <= start <= end`, and both are finite.
+    #[track_caller]
     pub fn saturation(self, factor: RangeInclusive<f64>) -> Self {
-        Self { saturation: factor, ..self }
+        Self { saturation: checked_factor(factor), ..self }
     }
 
-    /// The turn of the colour wheel, within `-0.5..=0.5`. A third takes red to green.
+    /// The turn of the colour wheel. A third takes red to green.
+    ///
+    /// # Panics
+    ///
+    /// Unless `-0.5 <= start <= end <= 0.5`.
+    #[track_caller]
     pub fn hue(self, turn: RangeInclusive<f64>) -> Self {
+        let (low, high) = turn.clone().into_inner();
+        assert!(
+            -0.5 <= low && low <= high && high <= 0.5,
+            "a hue must be a range within -0.5..=0.5"
+        );
         Self { hue: turn, ..self }
     }
 
-    pub(super) fn draw(&self, rng: &mut ElementRng) -> Result<impl Iterator<Item = Adjustment>> {
-        let mut draw = |name, range: &RangeInclusive<f64>, least: f64, most: f64, bounds| {
-            let (low, high) = range.clone().into_inner();
-            if least <= low && low <= high && high <= most {
-                return Ok((low + (high - low) * rng.fraction()) as f32);
-            }
-            Err(Error::invalid(format!(
-                "`color_jitter` has the {name} {range:?}: give a rising range {bounds}"
-            )))
+    pub(super) fn draw(&self, rng: &mut ElementRng) -> impl Iterator<Item = Adjustment> {
+        let mut draw = |range: &RangeInclusive<f64>| {
+            (range.start() + (range.end() - range.start()) * rng.fraction()) as f32
         };
-        let mut factor =
-            |name, range| draw(name, range, 0.0, f32::MAX.into(), "of finite numbers from 0");
         let mut adjustments = [
-            Adjustment::Brightness(factor("brightness", &self.brightness)?),
-            Adjustment::Contrast(factor("contrast", &self.contrast)?),
-            Adjustment::Saturation(factor("saturation", &self.saturation)?),
-            Adjustment::Hue(draw("hue", &self.hue, -0.5, 0.5, "within -0.5..=0.5")?),
+            Adjustment::Brightness(draw(&self.brightness)),
+            Adjustment::Contrast(draw(&self.contrast)),
+            Adjustment::Saturation(draw(&self.saturation)),
+            Adjustment::Hue(draw(&self.hue)),
         ];
         for last in (1..adjustments.len()).rev() {
             adjustments.swap(last, rng.below(last as u64 + 1) as usize);
         }
-        Ok(adjustments.into_iter().filter(|adjustment| !adjustment.changes_nothing()))
+        adjustments.into_iter().filter(|adjustment| !adjustment.changes_nothing())
     }
 }
 
+#[track_caller]
+fn checked_factor(factor: RangeInclusive<f64>) -> RangeInclusive<f64> {
+    let (low, high) = factor.clone().into_inner();
+    let is_valid = 0.0 <= low && low <= high && high <= f32::MAX.into();
+    assert!(is_valid, "a factor must be a finite range from 0 up");
+    factor
+}
+
 /// Brightness, contrast and saturation from `1 - amount`, or 0 if that is more, to `1 + amount`.
+///
+/// # Panics
+///
+/// Unless `amount` is finite and at least 0.
 impl From<f64> for ColorJitter {
+    #[track_caller]
     fn from(amount: f64) -> Self {
-        let factor = || (1.0 - amount).max(0.0)..=1.0 + amount;
-        Self { brightness: factor(), contrast: factor(), saturation: factor(), hue: 0.0..=0.0 }
+        let factor = checked_factor((1.0 - amount).max(0.0)..=1.0 + amount);
+        let (brightness, contrast) = (factor.clone(), factor.clone());
+        Self { brightness, contrast, saturation: factor, hue: 0.0..=0.0 }
     }
 }
 

@@ -30,28 +30,38 @@ pub struct MixUp(Mixing);
 
 impl MixUp {
     /// For labels from 0 up to but without `classes`.
+    ///
+    /// # Panics
+    ///
+    /// If `classes` is zero.
+    #[track_caller]
     pub fn new(classes: usize) -> Self {
+        assert!(classes > 0, "there must be at least one class");
         Self(Mixing { classes, alpha: 1.0 })
     }
 
     /// The weight comes from Beta(`alpha`, `alpha`). It is 1 unless set, and less mixes less.
+    ///
+    /// # Panics
+    ///
+    /// Unless `alpha` is finite and above 0.
+    #[track_caller]
     pub fn alpha(self, alpha: f64) -> Self {
-        Self(Mixing { alpha, ..self.0 })
+        Self(self.0.with_alpha(alpha))
     }
 
     /// The mixed images, and targets of `(images, classes)` with each class's share in each image.
     ///
     /// # Errors
     ///
-    /// A bad element, if a label is no class. `InvalidInput`, unless there is a label for each image,
-    /// there is a class, and `alpha` is finite and above 0.
+    /// A bad element, if a label is no class. `InvalidInput`, unless there is a label for each image.
     pub fn apply_with<F: Float, L: Copy + Display + TryInto<usize>>(
         &self,
         mut images: Array4<F>,
         labels: &ArrayRef1<L>,
         rng: &mut ElementRng,
     ) -> Result<(Array4<F>, Array2<f32>)> {
-        let weight = self.0.draw_weight(rng)?;
+        let weight = self.0.draw_weight(rng);
         let targets = self.0.targets(images.dim().0, labels, weight)?;
         if images.is_empty() {
             return Ok((images, targets));
@@ -92,7 +102,7 @@ fn blend<F: Float>(image: &mut [F], other: &[F], weight: f64) {
 /// use tensorfeed::{ElementRng, image::CutMix, ndarray::{Array4, Axis, array}};
 ///
 /// let black_and_white = Array4::from_shape_fn((2, 3, 8, 8), |(image, ..)| image as f32);
-/// let cutmix = CutMix::new(10).channels_first();
+/// let cutmix = CutMix::new(10).alpha(1.0).channels_first();
 /// let (images, targets) = cutmix.apply_with(black_and_white, &array![3, 5], &mut ElementRng::from_seed(7))?;
 /// assert_eq!(Some(targets[[0, 5]]), images.index_axis(Axis(0), 0).mean()); // The share of white.
 /// # Ok::<(), tensorfeed::Error>(())
@@ -106,14 +116,24 @@ pub struct CutMix {
 
 impl CutMix {
     /// For labels from 0 up to but without `classes`, and images of `(height, width, channels)`.
+    ///
+    /// # Panics
+    ///
+    /// If `classes` is zero.
+    #[track_caller]
     pub fn new(classes: usize) -> Self {
         Self { mixing: MixUp::new(classes).0, channels_first: false }
     }
 
     /// The rectangle's share of the area, before it is clipped, comes from Beta(`alpha`, `alpha`). It
     /// is 1 unless set.
+    ///
+    /// # Panics
+    ///
+    /// Unless `alpha` is finite and above 0.
+    #[track_caller]
     pub fn alpha(self, alpha: f64) -> Self {
-        Self { mixing: Mixing { alpha, ..self.mixing }, ..self }
+        Self { mixing: self.mixing.with_alpha(alpha), ..self }
     }
 
     /// Takes images of `(channels, height, width)`.
@@ -134,7 +154,7 @@ impl CutMix {
         rng: &mut ElementRng,
     ) -> Result<(Array4<T>, Array2<f32>)> {
         let (shape @ (count, first, _, last), weight) =
-            (images.dim(), self.mixing.draw_weight(rng)?);
+            (images.dim(), self.mixing.draw_weight(rng));
         let (axes, other_channels, advice) = match self.channels_first {
             true => ([0, 2, 3, 1], last, "leave out"),
             false => ([0, 1, 2, 3], first, "add"),
@@ -174,22 +194,22 @@ struct Mixing {
 }
 
 impl Mixing {
+    #[track_caller]
+    fn with_alpha(self, alpha: f64) -> Self {
+        assert!(alpha > 0.0 && alpha.is_finite(), "`alpha` must be finite and above 0");
+        Self { alpha, ..self }
+    }
+
     /// A draw from Beta(alpha, alpha) by the polar method, which here needs only square roots, and so is
     /// the same on every platform.
-    fn draw_weight(self, rng: &mut ElementRng) -> Result<f64> {
-        let Self { classes, alpha } = self;
-        if classes == 0 || !(alpha > 0.0 && alpha.is_finite()) {
-            return Err(Error::invalid(format!(
-                "mixing has {classes} classes and the alpha {alpha}: both must be above 0 and finite"
-            )));
-        }
+    fn draw_weight(self, rng: &mut ElementRng) -> f64 {
         loop {
             let [x, y] = [(); 2].map(|()| 2.0 * rng.fraction() - 1.0);
             let square = x * x + y * y;
             if square < 1.0 && x != 0.0 {
-                let shrunk = any_power(square, 1.0 / alpha);
+                let shrunk = any_power(square, 1.0 / self.alpha);
                 let along = x * x * (1.0 - shrunk);
-                return Ok(0.5 + 0.5 * (along / (along + square * shrunk)).sqrt().copysign(x));
+                return 0.5 + 0.5 * (along / (along + square * shrunk)).sqrt().copysign(x);
             }
         }
     }

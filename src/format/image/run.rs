@@ -110,11 +110,11 @@ impl Settings {
         let geometry = Geometry::draw(size, &self.steps, self.opening, rng.as_deref_mut())?;
         let mut effects = Effects::default();
         for jitter in &self.jitters {
-            effects.adjustments.extend(jitter.draw(rng.as_deref_mut().ok_or_else(needs_rng)?)?);
+            effects.adjustments.extend(jitter.draw(rng.as_deref_mut().ok_or_else(needs_rng)?));
         }
         for erasing in &self.erasings {
             let rng = rng.as_deref_mut().ok_or_else(needs_rng)?;
-            effects.erased.extend(erasing.draw(geometry.mapping.size(), rng)?);
+            effects.erased.extend(erasing.draw(geometry.mapping.size(), rng));
         }
         Ok((geometry, effects))
     }

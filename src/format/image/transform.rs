@@ -169,6 +169,11 @@ impl<T> Transform<T> {
     /// assert!(gray.iter().all(|sample| (60..=140).contains(sample)));
     /// # Ok::<(), tensorfeed::Error>(())
     /// ```
+    ///
+    /// # Panics
+    ///
+    /// If a number is negative or not finite.
+    #[track_caller]
     #[doc(alias(
         "colour_jitter",
         "random_brightness",
@@ -191,6 +196,11 @@ impl<T> Transform<T> {
     /// assert!(erase.apply_with(&white, &mut ElementRng::from_seed(7))?.iter().any(|&sample| sample == 0));
     /// # Ok::<(), tensorfeed::Error>(())
     /// ```
+    ///
+    /// # Panics
+    ///
+    /// If a number is not from 0 to 1.
+    #[track_caller]
     #[doc(alias = "cutout")]
     pub fn random_erasing(mut self, erasing: impl Into<RandomErasing>) -> Self {
         self.settings.erasings.push(erasing.into());
