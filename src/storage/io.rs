@@ -21,7 +21,7 @@ use crate::{
 
 /// Reading across a gap this long takes less time than another read.
 pub(crate) const LOCAL_GAP: u64 = 4096;
-const REMOTE_GAP: u64 = 128 << 10;
+pub(crate) const REMOTE_GAP: u64 = 128 << 10;
 /// Ranges are joined into reads of up to this length.
 const LONGEST_JOINED: u64 = 8 << 20;
 /// Local reads from this length on reuse buffers, which all have room for the longest that they take.

@@ -35,7 +35,7 @@ mod wholeness;
 
 pub(crate) use self::{
     blocks::Blocks,
-    io::{Gaps, LOCAL_GAP},
+    io::{Gaps, LOCAL_GAP, REMOTE_GAP},
     manifest::{Manifest, ShardEntry, ShardSet},
     upload::Upload,
 };

@@ -7,13 +7,7 @@ use tensorfeed::prelude::*;
 
 use crate::{Result, input::Input, json, record, terminal};
 
-#[derive(clap::Args)]
-pub(crate) struct Arguments {
-    #[command(flatten)]
-    input: Input,
-}
-
-pub(crate) async fn run(Arguments { input }: Arguments, out: &mut impl Write) -> Result {
+pub(crate) async fn run(input: Input, out: &mut impl Write) -> Result {
     let files = input.list().await?;
     let bar = match io::stdout().is_terminal() {
         true => ProgressBar::hidden(),

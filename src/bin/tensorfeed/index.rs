@@ -12,13 +12,7 @@ use crate::{
     terminal::{self, Escaped},
 };
 
-#[derive(clap::Args)]
-pub(crate) struct Arguments {
-    #[command(flatten)]
-    input: Input,
-}
-
-pub(crate) async fn run(Arguments { input }: Arguments, out: &mut impl Write) -> Result {
+pub(crate) async fn run(input: Input, out: &mut impl Write) -> Result {
     let files = input.list().await?;
     let bar = terminal::bar("indexing files", Some(files.len() as u64));
     let build = async |file: &File| -> Result<u64> {

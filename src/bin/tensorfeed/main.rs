@@ -25,6 +25,8 @@ use std::{
 use clap::Parser;
 use tensorfeed::BoxError;
 
+use crate::input::Input;
+
 type Result<T = (), E = BoxError> = std::result::Result<T, E>;
 
 /// Looks into datasets and converts them, on disk or in a bucket.
@@ -32,17 +34,17 @@ type Result<T = (), E = BoxError> = std::result::Result<T, E>;
 #[command(name = "tensorfeed", version)]
 enum Command {
     /// Prints one line of JSON for each record
-    Cat(cat::Arguments),
+    Cat(Input),
     /// Prints the first records with long values shortened, and can save their images as a PNG
     Head(head::Arguments),
     /// Counts the records, from manifests, footers and indexes where they exist
-    Count(count::Arguments),
+    Count(Input),
     /// Prints the names and types of the fields
     Schema(schema::Arguments),
     /// Reads everything, names each damaged file, and fails if there is one
-    Verify(verify::Arguments),
+    Verify(Input),
     /// Stores an index beside each plain TFRecord file, for random access
-    Index(index::Arguments),
+    Index(Input),
     /// Writes the records as shards of another format. Run again, it goes on after a kill
     Convert(convert::Arguments),
     /// Measures how fast a location is read
@@ -54,12 +56,12 @@ async fn main() -> ExitCode {
     terminal::capture_messages();
     let out = &mut BufWriter::new(io::stdout().lock());
     let outcome = match Command::parse() {
-        Command::Cat(arguments) => cat::run(arguments, out).await,
+        Command::Cat(input) => cat::run(input, out).await,
         Command::Head(arguments) => head::run(arguments, out).await,
-        Command::Count(arguments) => count::run(arguments, out).await,
+        Command::Count(input) => count::run(input, out).await,
         Command::Schema(arguments) => schema::run(arguments, out).await,
-        Command::Verify(arguments) => verify::run(arguments, out).await,
-        Command::Index(arguments) => index::run(arguments, out).await,
+        Command::Verify(input) => verify::run(input, out).await,
+        Command::Index(input) => index::run(input, out).await,
         Command::Convert(arguments) => convert::run(arguments, out).await,
         Command::Bench(arguments) => bench::run(arguments, out).await,
     };

@@ -14,13 +14,7 @@ use crate::{
     terminal::{self, Escaped},
 };
 
-#[derive(clap::Args)]
-pub(crate) struct Arguments {
-    #[command(flatten)]
-    input: Input,
-}
-
-pub(crate) async fn run(Arguments { mut input }: Arguments, out: &mut impl Write) -> Result {
+pub(crate) async fn run(mut input: Input, out: &mut impl Write) -> Result {
     // The shards of a set that is not whole are still worth checking.
     let (files, broken_set) = match input.list().await {
         Ok(files) => (files, None),

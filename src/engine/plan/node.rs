@@ -331,7 +331,7 @@ impl Node {
     }
 
     /// Computes a value for each stage from those of its inputs, without recursion.
-    pub(crate) fn evaluate<R>(&self, value: impl Fn(&Node, Vec<R>) -> R) -> R {
+    fn evaluate<R>(&self, value: impl Fn(&Node, Vec<R>) -> R) -> R {
         let mut values = Vec::new();
         for node in self.stages() {
             let inputs = values.split_off(values.len() - node.live_inputs().len());

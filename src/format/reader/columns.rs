@@ -6,7 +6,7 @@ use std::{ops::Range, sync::Arc};
 use crate::{
     Result,
     engine::{Rows, Run, Sender, StageContext, read_ahead},
-    storage::{File, LOCAL_GAP},
+    storage::{File, LOCAL_GAP, REMOTE_GAP},
 };
 
 /// A band has at most this many rows, and this many times the bytes of a block.
@@ -15,8 +15,6 @@ const BAND_BLOCKS: usize = 128;
 /// One read ends with the range that takes it to either of these.
 const READ_RANGES: usize = 4096;
 const READ_BYTES: u64 = 8 << 20;
-/// Storage reads, and holds, gaps between ranges of up to this length.
-const LONGEST_GAP: u64 = 128 << 10;
 
 type DecodeRow<T> = dyn Fn(&[u8]) -> T + Send + Sync;
 
@@ -100,7 +98,8 @@ impl<T: Send + 'static> Columns<T> {
                 let run = runs[piece % runs.len()];
                 let range = column + run[0] * cell..column + (run[run.len() - 1] + 1) * cell;
                 let gap = ranges.last().map_or(0, |last| range.start - last.end);
-                held += gap.min(LONGEST_GAP) + (range.end - range.start);
+                // Storage reads, and holds, a gap of up to that length.
+                held += gap.min(REMOTE_GAP) + (range.end - range.start);
                 ranges.push(range);
                 if held >= READ_BYTES {
                     break;
