@@ -11,7 +11,7 @@ mod stage;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use self::{exec::resources::Resources, plan::node::Cardinality};
+pub use self::{exec::resources::Resources, plan::Cardinality};
 pub(crate) use self::{exec::*, plan::*, resume::*, run::*, stage::*};
 
 /// Locks a mutex. A panic reaches the consumer by another route, so poison adds nothing.

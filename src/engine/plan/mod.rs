@@ -1,15 +1,19 @@
 //! What a stage is before it runs.
 
+mod cardinality;
 mod files;
-pub(super) mod node;
+mod label;
+mod node;
 mod outline;
+mod properties;
 mod rows;
-mod traits;
 
+pub use self::cardinality::Cardinality;
 pub(crate) use self::{
     files::{FileId, Files, InnerCounts},
+    label::Label,
     node::{Node, SourceFiles},
-    outline::{Label, Outline, RETIRED, View},
+    outline::{Outline, RETIRED, View},
+    properties::{Identity, Keys, Reliance, Variable, keys_by_place, places_by_key},
     rows::Rows,
-    traits::{Identity, Keys, Reliance, Variable, keys_by_place, places_by_key},
 };

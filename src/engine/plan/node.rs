@@ -7,41 +7,11 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use super::{Files, Identity, InnerCounts, Keys, Label, Reliance, Variable};
+use super::{Cardinality, Files, Identity, InnerCounts, Keys, Label, Reliance, Variable};
 use crate::{
     Result,
     engine::{Meter, Resources, Role},
 };
-
-/// How many elements a pass has when nothing fails.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Cardinality {
-    /// This many.
-    Exact(u64),
-    /// The pass never ends.
-    Infinite,
-    /// Only reading the data would tell.
-    Unknown,
-}
-
-impl Cardinality {
-    /// The count, if it is exact.
-    pub fn exact(self) -> Option<u64> {
-        match self {
-            Self::Exact(count) => Some(count),
-            _ => None,
-        }
-    }
-
-    /// Changes an exact count. `None` stands for one that does not fit, and gives `Unknown`.
-    pub(crate) fn map(self, change: impl FnOnce(u64) -> Option<u64>) -> Self {
-        match self {
-            Self::Exact(count) => change(count).map_or(Self::Unknown, Self::Exact),
-            other => other,
-        }
-    }
-}
 
 /// A fold of up to this many parts runs as nested pairs, as checkpoints of format 1 have it. A longer
 /// one runs as a single stage, so that an element does not pass through one for each part.

@@ -5,7 +5,7 @@ use std::{ops::Range, sync::Arc};
 use arrow_array::RecordBatch;
 use arrow_select::concat::concat_batches;
 
-use super::{Table, contain, group::Group, origins::Origins, projection::Places};
+use super::{Table, damage::contain, group::Group, origins::Origins, projection::Places};
 use crate::{Result, engine::Items};
 
 /// Items cross to the consumer in chunks of about this many bytes, or this many items.

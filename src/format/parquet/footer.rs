@@ -10,7 +10,7 @@ use parquet::{
 };
 
 use super::{
-    contain, damaged,
+    damage::{contain, damaged},
     projection::Projection,
     thrift::{BINARY, Cursor, I32, I64, Keep, LIST, STRUCT},
 };
@@ -21,6 +21,8 @@ use crate::{
     storage::File,
 };
 
+/// The most bytes of a footer or a row group, unless the reader says otherwise.
+pub(super) const DEFAULT_LIMIT: u64 = 4 << 30;
 /// The first request is this long, which holds most footers.
 const TAIL: u64 = 64 << 10;
 /// The parquet crate recurses on a schema, and a stack overflow cannot be caught.

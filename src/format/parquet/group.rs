@@ -9,7 +9,12 @@ use parquet::{
     file::metadata::{FileMetaData, ParquetMetaData, RowGroupMetaData},
 };
 
-use super::{contain, damaged, footer::ColumnChunk, pages, projection::Projection};
+use super::{
+    damage::{contain, damaged},
+    footer::ColumnChunk,
+    pages,
+    projection::Projection,
+};
 use crate::Result;
 
 pub(super) struct Group<'a> {

@@ -25,6 +25,7 @@
 mod arrow;
 mod assembler;
 mod column;
+mod damage;
 mod de;
 mod encoder;
 mod folders;
@@ -44,16 +45,11 @@ mod value;
 mod writable;
 mod writer;
 
-use std::{
-    fmt::Display,
-    panic::{AssertUnwindSafe, catch_unwind},
-};
-
 use serde::de::DeserializeOwned;
 
 use self::{
     assembler::Shape,
-    footer::RowGroup,
+    footer::{DEFAULT_LIMIT, RowGroup},
     projection::Choice,
     scan::{Recipe, Segment},
 };
@@ -62,14 +58,12 @@ pub use self::{
     writable::Writable, writer::Writer,
 };
 use crate::{
-    Batch, Dataset, Error, Result,
+    Batch, Dataset,
     engine::{Node, each},
     format::hive::struct_fields,
     ops::batching::in_blocks,
     storage::File,
 };
-
-const DEFAULT_LIMIT: u64 = 4 << 30;
 
 /// Every column of a file, in tables of 1,024 rows. [`Reader`] chooses others.
 ///
@@ -301,24 +295,6 @@ impl Reader {
         let unit = self.timestamps.map(|unit| format!(", timestamps={unit:?}"));
         format!("columns={columns}{}", unit.unwrap_or_default())
     }
-}
-
-fn damaged(cause: impl Display) -> Error {
-    Error::damaged(format!(
-        "this Parquet file is damaged ({cause}): replace it, or skip it with `ignore_errors`"
-    ))
-}
-
-/// Calls the parquet crate, which panics on some corrupt files.
-fn contain<T, E: Display>(decode: impl FnOnce() -> Result<T, E>) -> Result<T> {
-    let result = catch_unwind(AssertUnwindSafe(decode)).map_err(|payload| {
-        let text = payload.downcast_ref::<String>().map(String::as_str);
-        damaged(text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("its decoder failed"))
-    })?;
-    result.map_err(|error| {
-        let cause = error.to_string();
-        damaged(cause.rsplit("Parquet error: ").next().unwrap_or_default())
-    })
 }
 
 /// The entry point for coverage-guided fuzzing of the checks that guard the parquet crate. Not part

@@ -12,7 +12,9 @@ use parquet::{
 };
 
 use super::{
-    TimeUnit, contain, folders,
+    TimeUnit,
+    damage::contain,
+    folders,
     leaves::{map_leaves, with_wide_offsets},
     origins::Origins,
     time,

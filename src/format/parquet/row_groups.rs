@@ -6,7 +6,10 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use super::{DEFAULT_LIMIT, footer::Footer, scan::Segment};
+use super::{
+    footer::{DEFAULT_LIMIT, Footer},
+    scan::Segment,
+};
 use crate::{
     Cardinality, Dataset, DatasetExt, Error, Interleave,
     engine::{

@@ -3,35 +3,18 @@
 use flate2::{Decompress, FlushDecompress, Status};
 use liblzma::stream as lzma;
 
-use super::{Compression, zstd::Zstd};
+use super::{
+    Compression,
+    progress::{Fault, MOST_WINDOW_BITS, Progress, WINDOW_TOO_LARGE},
+    zstd::Zstd,
+};
 use crate::{Error, Result};
-
-/// A zstd window or an xz dictionary may have up to 2 GiB, where the address space allows.
-pub(super) const MOST_WINDOW_BITS: u32 = if usize::BITS > 32 { 31 } else { 30 };
-pub(super) const WINDOW_TOO_LARGE: Fault = Fault::Unsupported("a window of more than 2 GiB");
 
 pub(super) enum Codec {
     Deflate(Box<Decompress>),
     Zstd(Zstd),
     Xz(Box<Xz>),
     Bzip2(bzip2::Decompress),
-}
-
-/// What one call of a codec did.
-#[derive(Default)]
-pub(super) struct Progress {
-    pub(super) read: usize,
-    pub(super) written: usize,
-    /// Whether it can do no more without more input.
-    pub(super) hungry: bool,
-    pub(super) ended: bool,
-    pub(super) fault: Option<Fault>,
-}
-
-pub(super) enum Fault {
-    Damage(String),
-    /// What a stream that may well be whole asks for.
-    Unsupported(&'static str),
 }
 
 impl Codec {

@@ -2,10 +2,7 @@
 
 use bytes::{Buf, Bytes, BytesMut};
 
-use super::{
-    Compression,
-    codecs::{Codec, Fault},
-};
+use super::{Compression, codecs::Codec, progress::Fault};
 use crate::{Error, Result};
 
 /// bsdtar pads its compressed output with zeros to a multiple of this. A longer run of zeros is

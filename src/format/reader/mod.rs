@@ -16,6 +16,7 @@ mod foreign;
 pub(crate) mod harness;
 mod indexed;
 mod inflater;
+mod progress;
 mod pump;
 mod ranged;
 mod samples;

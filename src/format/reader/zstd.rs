@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use zstd::zstd_safe::{DCtx, DParameter, InBuffer, OutBuffer, ResetDirective, get_error_name};
 
-use super::codecs::{Fault, MOST_WINDOW_BITS, Progress, WINDOW_TOO_LARGE};
+use super::progress::{Fault, MOST_WINDOW_BITS, Progress, WINDOW_TOO_LARGE};
 use crate::engine::{Executor, Lease, lock};
 
 /// Enough for the window of any level up to 19.
