@@ -374,8 +374,8 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
     /// Every `count`-th item, starting at `index`. The shards together hold each item exactly once.
     ///
     /// Random stages before it draw the same on every shard, and those after it differently. Right
-    /// after a source with random access or a `global_shuffle`, it reads only this shard's items. The pass ends with an error if the
-    /// input is unordered, or is fewer files than there are shards.
+    /// after a source with random access or a `global_shuffle`, it reads only this shard's items. The
+    /// pass ends with an error if the input is unordered, or is fewer files than there are shards.
     ///
     /// # Panics
     /// If `index` is not below `count`.
@@ -502,7 +502,8 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
     /// they list, and to `version`. Change `version` when anything changes that only a closure or
     /// memory holds: code, a vocabulary, in-memory items, or paths that were never listed. Pipelines
     /// and processes can share a folder. As for a checkpoint, `prefetch` and `inspect` do not count and
-    /// all kinds of map are one, so two pipelines that differ only in those need two versions. Files of other versions stay there until you remove them.
+    /// all kinds of map are one, so two pipelines that differ only in those need two versions.
+    /// Files of other versions stay there until you remove them.
     ///
     /// ```
     /// # use tensorfeed::prelude::*;

@@ -49,8 +49,8 @@ impl<'a> Reopening<'a> {
         let was_continued = pass.labels.iter().any(|label| label.name == CONTINUE);
         if was_continued && !node.is_continued && !pass.saved.holds_continuation() {
             return Err(Error::checkpoint(
-                "stages had been added to a resumed dataset, and this checkpoint of the first \
-                 release does not say where that stood: resume it from the older checkpoint, add \
+                "stages had been added to a resumed dataset, and a checkpoint of format 1 does \
+                 not say where that stood: resume it from the older checkpoint, add \
                  them, and resume the result from this one",
             ));
         }

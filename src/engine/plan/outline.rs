@@ -8,7 +8,7 @@ pub(crate) const RETIRED: &str = "retired";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum View {
-    /// Every stage that runs, under its own name, as format 1 was first written.
+    /// Every stage that runs, under its own name. A stored cache may have its key from this.
     Literal,
     /// What decides the elements.
     Cache,
