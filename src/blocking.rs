@@ -86,6 +86,13 @@ impl<T: Send + 'static> Dataset<T> {
     ///     sum += batch?.sum();
     /// }
     /// assert_eq!(sum, 45);
+    ///
+    /// // The job goes on with larger batches.
+    /// let mut small = Dataset::range(0..10).chunks(2).blocking_iter();
+    /// assert_eq!(small.next().transpose()?, Some(vec![0, 1]));
+    /// let saved = small.dataset().checkpoint()?;
+    /// let mut large = Dataset::range(0..10).chunks(3).blocking_iter().resume_with_changes(&saved)?;
+    /// assert_eq!(large.next().transpose()?, Some(vec![2, 3, 4]));
     /// # Ok::<(), tensorfeed::Error>(())
     /// ```
     #[doc(alias = "as_numpy_iterator", alias = "into_iter")]
@@ -104,6 +111,8 @@ impl<T: Send + 'static> Lanes<T> {
     /// assert_eq!(steps.next().transpose()?, Some(vec![0, 1]));
     /// let mut steps = lanes()?.blocking_iter().resume(&steps.lanes().checkpoint()?)?;
     /// assert_eq!(steps.next().transpose()?, Some(vec![2, 3]));
+    /// let mut steps = lanes()?.blocking_iter().resume_with_changes(&steps.lanes().checkpoint()?)?;
+    /// assert!(steps.next().is_none());
     /// # Ok::<(), tensorfeed::Error>(())
     /// ```
     pub fn blocking_iter(self) -> BlockingLanes<T> {

@@ -105,7 +105,7 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
     /// Adds a [`Stage`] of your own, which `make` builds for each pass.
     ///
     /// Checkpoints and caches know it by `name`, so put in it whatever decides its output. The
-    /// cardinality after it is unknown.
+    /// cardinality after it is unknown. [`Stage`] has an example.
     fn stage<S: Stage<T>>(
         self,
         name: &str,
@@ -643,6 +643,9 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
     /// # tensorfeed::__doctest(async {
     /// let lines = Dataset::from_items(["a", "b", "c"]).batch_with(2, |words| words.join(" "));
     /// assert_eq!(lines.to_vec().await?, ["a b", "c"]);
+    ///
+    /// let numbers = Dataset::from_items(["1", "2", "3"]).try_batch_with(2, |digits| digits.concat().parse::<u8>());
+    /// assert_eq!(numbers.to_vec().await?, [12, 3]);
     /// # Ok(()) });
     /// ```
     ///
@@ -659,6 +662,7 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
     }
 
     /// As [`batch_with`](Self::batch_with), for a closure that can fail. Its error takes the batch's place.
+    /// That method's example shows both.
     #[track_caller]
     fn try_batch_with<B: Send + 'static, E: Into<BoxError>>(
         self,

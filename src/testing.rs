@@ -9,6 +9,8 @@
 //! # tensorfeed::__doctest(async {
 //! testing::check_operator(|numbers| numbers.filter(|x| x % 3 > 0).batch(2)).await;
 //! testing::check_source(|| Dataset::from_iter_fn(|pass| pass.epoch()..9)).await;
+//! testing::check_random_access_operator(|numbers| numbers.global_shuffle(7)).await;
+//! testing::check_resumes(|| Dataset::range(0..9).shuffle(4, 7).repeat(2)).await;
 //! # Ok(()) });
 //! ```
 

@@ -195,6 +195,13 @@ impl<T: Send + 'static> Lanes<T> {
     }
 
     /// A [monitor](Dataset::monitor) of each of this rank's lanes.
+    ///
+    /// ```
+    /// # use tensorfeed::{Lanes, Rank, prelude::*};
+    /// let steps = Lanes::new(4, Rank::new(2, 0), |lane| Dataset::range(0..8).shard(4, lane))?;
+    /// assert_eq!(steps.monitor().len(), 2);
+    /// # Ok::<(), tensorfeed::Error>(())
+    /// ```
     pub fn monitor(&self) -> Vec<Monitor> {
         self.lanes.iter().map(|lane| lane.dataset.monitor()).collect()
     }

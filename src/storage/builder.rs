@@ -23,6 +23,7 @@ use crate::{Error, Result};
 ///     .root("s3://bucket/datasets")
 ///     .option("AWS_REGION", "eu-west-1")
 ///     .read_ahead_bytes(64 << 20)
+///     .part_bytes(32 << 20)
 ///     .retry_for(Duration::from_secs(600))
 ///     .build()?;
 /// assert_eq!(storage.file("a.tar").path(), "s3://bucket/datasets/a.tar");

@@ -30,6 +30,7 @@ fn default_memory() -> usize {
 /// let train = Dataset::range(0..90).par_map(Auto, |x| x * x).with_resources(&resources);
 /// let held_out = Dataset::range(90..100).prefetch(Auto).with_resources(&resources);
 /// assert_eq!(train.stats().memory_budget(), 256 << 20);
+/// println!("both hold {} bytes", held_out.stats().memory_held());
 /// assert_eq!(train.to_vec().await?.len() + held_out.to_vec().await?.len(), 100);
 /// # Ok(()) });
 /// ```

@@ -141,7 +141,7 @@ pub fn records(file: impl Into<File>, record_bytes: usize) -> Dataset<Bytes> {
 ///
 /// ```
 /// # use tensorfeed::{files, prelude::*};
-/// use tokio_util::codec::LengthDelimitedCodec;
+/// use tensorfeed::codec::LengthDelimitedCodec;
 /// # tensorfeed::__doctest(async {
 /// # let folder = tempfile::tempdir()?;
 /// # let path = folder.path().join("a.bin");
@@ -162,6 +162,31 @@ where
 
 /// As [`frames`], for a codec that keeps state between frames, such as a schema from the file's
 /// header. A resume decodes each open file again from its start.
+///
+/// ```
+/// use tensorfeed::{BoxError, bytes::{Buf, BytesMut}, codec::Decoder, files, prelude::*};
+///
+/// /// Each byte is the step from the number before.
+/// #[derive(Default)]
+/// struct Steps(u64);
+///
+/// impl Decoder for Steps {
+///     type Item = u64;
+///     type Error = BoxError;
+///
+///     fn decode(&mut self, bytes: &mut BytesMut) -> Result<Option<u64>, BoxError> {
+///         let Ok(step) = bytes.try_get_u8() else { return Ok(None) };
+///         self.0 += u64::from(step);
+///         Ok(Some(self.0))
+///     }
+/// }
+/// # tensorfeed::__doctest(async {
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("a.bin");
+/// std::fs::write(&path, [1, 2, 3])?;
+/// assert_eq!(files::stateful_frames(&path, Steps::default).to_vec().await?, [1, 3, 6]);
+/// # Ok(()) });
+/// ```
 pub fn stateful_frames<C>(
     file: impl Into<File>,
     make_codec: impl Fn() -> C + Send + Sync + 'static,
@@ -218,6 +243,15 @@ impl File {
 }
 
 /// Options for reading.
+///
+/// ```
+/// use tensorfeed::{codec::LinesCodec, files};
+///
+/// let reader = files::Reader::new().header_bytes(16).max_frame_bytes(1 << 20);
+/// let lines = reader.frames("a.log", LinesCodec::new);
+/// let always_from_the_start = reader.stateful_frames("a.log", LinesCodec::new);
+/// let as_stored = files::Reader::new().raw().buf_reader("a.log.gz");
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Reader {

@@ -25,8 +25,14 @@ use crate::{
 ///
 /// let rows = Dataset::range(0..5).map(|n| serde_json::json!({"id": n}));
 /// let writer = jsonl::Writer::new().compression(Compression::Zstd).shard_records(3);
-/// let shards = writer.write_shards(folder.join("train"), rows).await?;
+/// let shards = writer.write_shards(folder.join("train"), rows.clone()).await?;
 /// assert_eq!(shards[1].name(), "train-00001.jsonl.zst");
+/// writer.write(folder.join("all.jsonl.zst"), rows.clone()).await?;
+///
+/// // The second of two ranks writes its share. Run again after a kill, it goes on.
+/// let writer = writer.rank(tensorfeed::Rank::new(2, 1), "job 7").shard_bytes(1 << 20).replace(true);
+/// let shards = writer.write_or_resume(folder.join("test"), rows.shard(2, 1)).await?;
+/// assert!(shards[0].name().starts_with("test-00001."));
 /// # Ok(()) });
 /// ```
 #[derive(Clone, Debug, Default)]

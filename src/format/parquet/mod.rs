@@ -132,6 +132,14 @@ pub fn read_all_as<T: DeserializeOwned + Send + 'static>(
 }
 
 /// How to read Parquet files.
+///
+/// ```no_run
+/// use tensorfeed::{parquet, prelude::*};
+///
+/// let (reader, files) = (parquet::Reader::new().columns(["text", "stars"]), Dataset::list_files("*.parquet"));
+/// let tables = reader.read_all(files.clone());
+/// let pairs = reader.read_all_as::<(String, u8)>(files);
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Reader {

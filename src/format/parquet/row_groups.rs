@@ -36,7 +36,7 @@ use crate::{
 ///
 /// # let (world_size, rank) = (8, 3);
 /// let files = Dataset::list_files("s3://bucket/train-*.parquet");
-/// let share = parquet::RowGroups::new(files).shuffle(7).shard(world_size, rank);
+/// let share = parquet::RowGroups::new(files).shuffle(7).shard(world_size, rank).interleave(8);
 /// let batches = parquet::read_all(share).shuffle_rows(10_000, 512, 7).pad_to_even();
 /// ```
 #[derive(Clone)]

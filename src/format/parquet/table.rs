@@ -57,6 +57,12 @@ impl Table {
 
     /// The file of a row, and its number there. It stays with the row when tables are regrouped.
     ///
+    /// ```no_run
+    /// # use tensorfeed::prelude::*;
+    /// let tables = tensorfeed::parquet::read("houses.parquet").shuffle_rows(10_000, 512, 7);
+    /// let logged = tables.inspect(|table| println!("the batch starts with {}", table.origin(0)));
+    /// ```
+    ///
     /// # Panics
     /// If `row` is not below [`len`](Self::len).
     #[track_caller]

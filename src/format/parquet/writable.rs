@@ -26,6 +26,7 @@ use crate::{Error, Result};
 /// A row's type alone decides the columns, which are found through its `Deserialize`. So it is a
 /// struct or a tuple of plain values, `Option`s, `Vec`s, maps, enums without data, and other such
 /// structs. `Bytes` is binary. For columns that only the data knows, make tables.
+/// [`Writer`](super::Writer) has an example of each.
 pub trait Writable: sealed::ToBatches {}
 
 #[allow(unreachable_pub, reason = "a public trait's bound must be public")]

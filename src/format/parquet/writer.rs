@@ -20,7 +20,7 @@ use crate::{
 /// names and types. A write holds one row group in memory.
 ///
 /// ```
-/// use tensorfeed::{parquet, prelude::*};
+/// use tensorfeed::{Compression, parquet, prelude::*};
 /// # tensorfeed::__doctest(async {
 /// # let folder = tempfile::tempdir()?;
 /// # let folder = folder.path();
@@ -32,11 +32,17 @@ use crate::{
 /// }
 ///
 /// let reviews = Dataset::range(0..5).map(|n| Review { tokens: vec![n, 1], stars: None });
-/// let shards = parquet::Writer::new().shard_records(3).write_shards(folder.join("a"), reviews).await?;
+/// let writer = parquet::Writer::new().compression(Compression::Gzip).row_group_bytes(4 << 20).shard_records(3);
+/// let shards = writer.write_shards(folder.join("a"), reviews.clone()).await?;
 ///
 /// let tables = parquet::read_all(Dataset::from_files(shards));
-/// let joined = parquet::Writer::new().write(folder.join("all.parquet"), tables).await?;
+/// let joined = writer.write(folder.join("all.parquet"), tables).await?;
 /// assert_eq!(parquet::read(joined).to_vec().await?[0].len(), 5);
+///
+/// // The second of two ranks writes its share. Run again after a kill, it goes on.
+/// let writer = writer.rank(tensorfeed::Rank::new(2, 1), "job 7").shard_bytes(1 << 20).replace(true);
+/// let shards = writer.write_or_resume(folder.join("test"), reviews.shard(2, 1)).await?;
+/// assert!(shards[0].name().starts_with("test-00001."));
 /// # Ok(()) });
 /// ```
 #[derive(Clone, Debug)]

@@ -42,9 +42,14 @@ pub async fn write<R: Into<Bytes>, E: Into<BoxError>>(
 /// # let folder = tempfile::tempdir()?;
 /// let writer = Writer::new().compression(Compression::Gzip).shard_records(6);
 /// let records = Dataset::range(0..10).map(|n| n.to_string());
-/// let shards = writer.write_shards(folder.path().join("train"), records).await?;
+/// let shards = writer.write_shards(folder.path().join("train"), records.clone()).await?;
 /// let names: Vec<_> = shards.iter().map(|shard| shard.name()).collect();
 /// assert_eq!(names, ["train-00000.tfrecord.gz", "train-00001.tfrecord.gz"]);
+///
+/// // The second of two ranks writes its share. Run again after a kill, it goes on.
+/// let writer = writer.rank(tensorfeed::Rank::new(2, 1), "job 7").replace(true);
+/// let shards = writer.write_or_resume(folder.path().join("test"), records.shard(2, 1)).await?;
+/// assert!(shards[0].name().starts_with("test-00001."));
 /// # Ok(()) });
 /// ```
 #[derive(Clone, Debug)]

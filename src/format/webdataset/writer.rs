@@ -19,15 +19,21 @@ use crate::{
 /// it, or with a dot after its key's last slash. So does a key that would unpack outside its folder.
 ///
 /// ```
-/// use tensorfeed::{prelude::*, webdataset::{self, Sample}};
+/// use tensorfeed::{Compression, prelude::*, webdataset::{self, Sample}};
 /// # tensorfeed::__doctest(async {
 /// # let folder = tempfile::tempdir()?;
 /// # let folder = folder.path();
 ///
 /// let samples = Dataset::range(0..5).map(|n| Sample::new(format!("{n:06}")).with("txt", "reed"));
-/// let writer = webdataset::Writer::new().shard_records(3);
-/// let shards = writer.write_shards(folder.join("train"), samples).await?;
+/// let writer = webdataset::Writer::new().compression(Compression::Gzip).shard_records(3);
+/// let shards = writer.write_shards(folder.join("train"), samples.clone()).await?;
 /// assert_eq!(webdataset::read(&shards[1]).to_vec().await?[0].key(), "000003");
+/// writer.write(folder.join("all.tar.gz"), samples.clone()).await?;
+///
+/// // The second of two ranks writes its share. Run again after a kill, it goes on.
+/// let writer = writer.rank(tensorfeed::Rank::new(2, 1), "job 7").shard_bytes(1 << 20).replace(true);
+/// let shards = writer.write_or_resume(folder.join("test"), samples.shard(2, 1)).await?;
+/// assert!(shards[0].name().starts_with("test-00001."));
 /// # Ok(()) });
 /// ```
 #[doc(alias = "ShardWriter", alias = "TarWriter")]
