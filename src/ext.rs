@@ -105,7 +105,7 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
     /// Adds a [`Stage`] of your own, which `make` builds for each pass.
     ///
     /// Checkpoints and caches know it by `name`, so put in it whatever decides its output. The
-    /// cardinality after it is unknown.
+    /// cardinality after it is unknown. [`Stage`] has an example.
     fn stage<S: Stage<T>>(
         self,
         name: &str,
@@ -374,8 +374,8 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
     /// Every `count`-th item, starting at `index`. The shards together hold each item exactly once.
     ///
     /// Random stages before it draw the same on every shard, and those after it differently. Right
-    /// after a source with random access or a `global_shuffle`, it reads only this shard's items. The pass ends with an error if the
-    /// input is unordered, or is fewer files than there are shards.
+    /// after a source with random access or a `global_shuffle`, it reads only this shard's items. The
+    /// pass ends with an error if the input is unordered, or is fewer files than there are shards.
     ///
     /// # Panics
     /// If `index` is not below `count`.
@@ -502,7 +502,8 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
     /// they list, and to `version`. Change `version` when anything changes that only a closure or
     /// memory holds: code, a vocabulary, in-memory items, or paths that were never listed. Pipelines
     /// and processes can share a folder. As for a checkpoint, `prefetch` and `inspect` do not count and
-    /// all kinds of map are one, so two pipelines that differ only in those need two versions. Files of other versions stay there until you remove them.
+    /// all kinds of map are one, so two pipelines that differ only in those need two versions.
+    /// Files of other versions stay there until you remove them.
     ///
     /// ```
     /// # use tensorfeed::prelude::*;
@@ -642,6 +643,9 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
     /// # tensorfeed::__doctest(async {
     /// let lines = Dataset::from_items(["a", "b", "c"]).batch_with(2, |words| words.join(" "));
     /// assert_eq!(lines.to_vec().await?, ["a b", "c"]);
+    ///
+    /// let numbers = Dataset::from_items(["1", "2", "3"]).try_batch_with(2, |digits| digits.concat().parse::<u8>());
+    /// assert_eq!(numbers.to_vec().await?, [12, 3]);
     /// # Ok(()) });
     /// ```
     ///
@@ -658,6 +662,7 @@ pub trait DatasetExt<T: Send + 'static>: sealed::Sealed<T> + Sized {
     }
 
     /// As [`batch_with`](Self::batch_with), for a closure that can fail. Its error takes the batch's place.
+    /// That method's example shows both.
     #[track_caller]
     fn try_batch_with<B: Send + 'static, E: Into<BoxError>>(
         self,
