@@ -9,7 +9,6 @@ use std::{
     },
 };
 
-use ndarray::{Array1, array};
 use tensorfeed::{ErrorKind, prelude::*, testing::check_resumes};
 
 use crate::{all, assert_says, failing_at, first_error, observe::until};
@@ -112,17 +111,4 @@ async fn damage_is_never_served() {
             }
         }
     }
-}
-
-/// Every later release must serve this file, so its closure never runs.
-#[tokio::test]
-async fn a_cache_of_format_1_is_served() {
-    let folder = tempfile::tempdir().unwrap();
-    for file in files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/cache-1")) {
-        fs::copy(&file, folder.path().join(file.file_name().unwrap())).unwrap();
-    }
-    let rows =
-        Dataset::range(0..3).map(|_| -> (String, Array1<f32>) { unreachable!("not served") });
-    let expected = [0.0, 1.0, 2.0].map(|x| (format!("row {x}"), array![x, 0.5]));
-    assert_eq!(all(rows.cache_on_disk(&folder, "fixture")).await, expected);
 }

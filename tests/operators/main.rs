@@ -18,7 +18,6 @@ mod resources;
 mod resume;
 mod shape;
 mod stats;
-mod stored;
 mod tasks;
 mod uniformity;
 

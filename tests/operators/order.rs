@@ -2,44 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use tensorfeed::{ElementRng, Sampling, prelude::*};
+use tensorfeed::{Sampling, prelude::*};
 
 use crate::{all, sorted};
 
 fn draws(input: Dataset<i64>, seed: u64) -> Dataset<u64> {
     input.with_rng(seed).map(|(_, mut rng)| rng.next_u64())
-}
-
-/// These orders are a promise to users. A change that fails this test breaks their runs.
-#[tokio::test]
-async fn seeded_orders_never_change() {
-    let numbers = || Dataset::range(0..10);
-    let small = |dataset: Dataset<u64>| dataset.map(|x| (x % 1000) as i64).take(4);
-    let halves = [(Dataset::range(0..5), 3.0), (Dataset::range(5..10), 1.0)];
-    let mut found = Vec::new();
-    for dataset in [
-        numbers().shuffle(4, 7),
-        numbers().shuffle(usize::MAX, 7).epoch(3),
-        numbers().shuffle(4, 7).shuffle(4, 7),
-        Dataset::range(0..3).shuffle(3, 7).repeat(2).repeat_forever().take(12),
-        Dataset::range(0..2).flat_map(|_| Dataset::range(0..5).shuffle(5, 7)),
-        numbers().shard(2, 1).shuffle(5, 7),
-        numbers().global_shuffle(7),
-        Dataset::range(0..1 << 40).global_shuffle(7).take(2),
-        numbers().split(0.5, 7).0,
-        numbers().split_by_key(0.5, 7, |x| (*x, "key")).0,
-        Dataset::sample_from_datasets(halves, 7),
-        small(draws(numbers(), 7)),
-    ] {
-        found.push(format!("{:?}", all(dataset).await));
-    }
-    let lane = tensorfeed::Lanes::new(2, tensorfeed::Rank::new(2, 1), |_| numbers().shuffle(4, 7));
-    found.push(format!("{:?}", lane.unwrap().to_vec().await.unwrap().concat()));
-    let mut rng = ElementRng::from_seed(7);
-    let own =
-        (rng.next_u64(), rng.below(100), rng.fraction(), rng.uniform(2.0..3.0), rng.chance(0.5));
-    found.push(format!("{own:?}"));
-    assert_eq!(found.join("\n"), include_str!("../fixtures/seeded-orders.txt").trim_end());
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -51,7 +51,7 @@ pub(crate) static STORED: LazyLock<Vec<Fixture>> = LazyLock::new(|| {
     files.collect::<String>().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 });
 
-fn root() -> PathBuf {
+pub(crate) fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures")
 }
 

@@ -15,6 +15,7 @@ mod cases;
 mod check;
 mod coverage;
 mod disk_cache;
+mod first_format;
 mod fixtures;
 mod inputs;
 mod pipeline;

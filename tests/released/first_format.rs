@@ -1,18 +1,24 @@
-//! Checkpoints of the first format, which every later release must open. Never regenerate them.
+//! The orders, checkpoints and cache of the first format, whose fixtures lie in no release's folder.
 
-use std::path::Path;
+use std::{fs, path::Path};
 
 use futures::StreamExt;
-use tensorfeed::{Checkpoint, Lanes, Packing, Rank, Window, csv, ok, prelude::*, tfrecord};
+use ndarray::{Array1, array};
+use tensorfeed::{
+    Checkpoint, ElementRng, Lanes, Packing, Rank, Window, csv, ok, prelude::*, tfrecord,
+};
 
-use crate::all;
+use crate::fixtures::root;
 
 /// The steps that had been taken in epoch 1.
 const STEPS: usize = 60;
 
 fn stored(name: &str) -> Checkpoint {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name);
-    serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
+    serde_json::from_slice(&fs::read(root().join(name)).unwrap()).unwrap()
+}
+
+async fn all<T: Send + 'static>(dataset: Dataset<T>) -> Vec<T> {
+    dataset.to_vec().await.unwrap()
 }
 
 /// A pipeline through most of the stages that leave marks.
@@ -24,7 +30,7 @@ async fn pipeline(folder: &Path, size: usize, weight: f64) -> Dataset<Vec<i64>> 
         .await
         .unwrap();
     let rows: String = (0..900).map(|n| format!("{n},x\n")).collect();
-    std::fs::write(folder.join("b.csv"), format!("n,text\n{rows}")).unwrap();
+    fs::write(folder.join("b.csv"), format!("n,text\n{rows}")).unwrap();
 
     let shards =
         Dataset::list_files(folder.join("a-*")).shuffle(9, 1).interleave(2, tfrecord::read);
@@ -77,4 +83,49 @@ async fn a_merged_checkpoint_of_format_1_resumes() {
     let rest = lanes.resume(&stored("lanes-1.json")).await.unwrap().to_vec().await.unwrap();
     assert_eq!(rest.len(), 101 - STEPS);
     assert_eq!(rest, lanes.epoch(1).skip(STEPS).to_vec().await.unwrap());
+}
+
+/// Every later release must serve this file, so its closure never runs.
+#[tokio::test]
+async fn a_cache_of_format_1_is_served() {
+    let folder = tempfile::tempdir().unwrap();
+    for file in fs::read_dir(root().join("cache-1")).unwrap().map(Result::unwrap) {
+        fs::copy(file.path(), folder.path().join(file.file_name())).unwrap();
+    }
+    let rows =
+        Dataset::range(0..3).map(|_| -> (String, Array1<f32>) { unreachable!("not served") });
+    let expected = [0.0, 1.0, 2.0].map(|x| (format!("row {x}"), array![x, 0.5]));
+    assert_eq!(all(rows.cache_on_disk(&folder, "fixture")).await, expected);
+}
+
+/// These orders are a promise to users. A change that fails this test breaks their runs.
+#[tokio::test]
+async fn seeded_orders_never_change() {
+    let numbers = || Dataset::range(0..10);
+    let small = |dataset: Dataset<u64>| dataset.map(|x| (x % 1000) as i64).take(4);
+    let halves = [(Dataset::range(0..5), 3.0), (Dataset::range(5..10), 1.0)];
+    let mut found = Vec::new();
+    for dataset in [
+        numbers().shuffle(4, 7),
+        numbers().shuffle(usize::MAX, 7).epoch(3),
+        numbers().shuffle(4, 7).shuffle(4, 7),
+        Dataset::range(0..3).shuffle(3, 7).repeat(2).repeat_forever().take(12),
+        Dataset::range(0..2).flat_map(|_| Dataset::range(0..5).shuffle(5, 7)),
+        numbers().shard(2, 1).shuffle(5, 7),
+        numbers().global_shuffle(7),
+        Dataset::range(0..1 << 40).global_shuffle(7).take(2),
+        numbers().split(0.5, 7).0,
+        numbers().split_by_key(0.5, 7, |x| (*x, "key")).0,
+        Dataset::sample_from_datasets(halves, 7),
+        small(numbers().with_rng(7).map(|(_, mut rng)| rng.next_u64())),
+    ] {
+        found.push(format!("{:?}", all(dataset).await));
+    }
+    let lane = Lanes::new(2, Rank::new(2, 1), |_| numbers().shuffle(4, 7));
+    found.push(format!("{:?}", lane.unwrap().to_vec().await.unwrap().concat()));
+    let mut rng = ElementRng::from_seed(7);
+    let own =
+        (rng.next_u64(), rng.below(100), rng.fraction(), rng.uniform(2.0..3.0), rng.chance(0.5));
+    found.push(format!("{own:?}"));
+    assert_eq!(found.join("\n"), include_str!("../fixtures/seeded-orders.txt").trim_end());
 }
