@@ -47,7 +47,7 @@ def main() -> None:
             for copies in (1, 10)
         )
         size = source.stat().st_size / 1e6
-        print(f"{name} ({size:.0f} MB) to {target}: {once:.0f} MB, and {tenfold:.0f} MB at ten times", flush=True)
+        print(f"{name} ({size:.0f} MB) to {target}: {once:.0f} and {tenfold:.0f} MB", flush=True)
 
 
 if __name__ == "__main__":

@@ -35,9 +35,14 @@ def main(folder: Path) -> None:
         for source in (shards(f"{stem}-*.parquet"), str(folder / f"{stem}.tables")):
             table = pyarrow.parquet.read_table(source)
             assert table.to_pylist() == [row(n) for n in NUMBERS], source
-            assert [str(table.schema.field(name).type) for name in ("score", "text")] == ["float", "string"]
+            assert [str(table.schema.field(name).type) for name in ("score", "text")] == [
+                "float",
+                "string",
+            ]
         tables = [pyarrow.json.read_json(shard) for shard in shards(f"{stem}-*.jsonl*")]
-        assert pyarrow.concat_tables(tables).to_pylist() == [{"n": n, "text": "é\n"} for n in NUMBERS]
+        assert pyarrow.concat_tables(tables).to_pylist() == [
+            {"n": n, "text": "é\n"} for n in NUMBERS
+        ]
     empty = pyarrow.parquet.read_table(folder / "empty")
     assert (empty.num_rows, empty.column_names) == (0, list(row(0)))
 
@@ -47,8 +52,12 @@ def main(folder: Path) -> None:
         folders = ["a", "é", "long" * 40]
         assert found == [(f"{folders[n % 3]}/{n}", b"%d" % n, b"\xff" * n) for n in NUMBERS], stem
 
-        records = tf.data.TFRecordDataset(shards(f"{stem}-*.tfrecord*"), compression).batch(len(NUMBERS) + 1)
-        parsed = tf.io.parse_example(next(iter(records)), {"n": tf.io.FixedLenFeature([], tf.int64)})
+        records = tf.data.TFRecordDataset(shards(f"{stem}-*.tfrecord*"), compression).batch(
+            len(NUMBERS) + 1
+        )
+        parsed = tf.io.parse_example(
+            next(iter(records)), {"n": tf.io.FixedLenFeature([], tf.int64)}
+        )
         assert parsed["n"].numpy().tolist() == list(NUMBERS), stem
 
 

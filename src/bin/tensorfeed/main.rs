@@ -52,11 +52,31 @@ enum Command {
     Bench(bench::Arguments),
 }
 
-#[tokio::main]
-async fn main() -> ExitCode {
+fn main() -> ExitCode {
+    let command = Command::parse();
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    if matches!(command, Command::Convert(_)) {
+        keep_heap_compact();
+    }
     terminal::capture_messages();
+    run(command)
+}
+
+/// glibc would keep a heap for each thread, and in time put row groups there too. A long conversion
+/// then takes half as much memory again as a short one.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn keep_heap_compact() {
+    // SAFETY: no other thread has started, and both settings only steer later allocations.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 128 << 10);
+    }
+}
+
+#[tokio::main]
+async fn run(command: Command) -> ExitCode {
     let out = &mut BufWriter::new(io::stdout().lock());
-    let outcome = match Command::parse() {
+    let outcome = match command {
         Command::Cat(input) => cat::run(input, out).await,
         Command::Head(arguments) => head::run(arguments, out).await,
         Command::Count(input) => count::run(input, out).await,

@@ -123,6 +123,14 @@ impl RowGroupEncoder {
         Ok(writer)
     }
 
+    fn end_group(&mut self) -> Result<&mut ArrowWriter<Vec<u8>>> {
+        let writer = self.end_step()?;
+        // A buffer that doubled its way to this size would leave as much again behind it.
+        let bytes = writer.in_progress_size();
+        writer.inner_mut().reserve(bytes + bytes / 8);
+        writer.flush().map_err(unfit).map(|()| writer)
+    }
+
     fn add_to_group(&mut self, batch: RecordBatch) -> Result<()> {
         let mut pending = Some(batch);
         while let Some((rows, starts_step)) = self.step.take(&mut pending) {
@@ -144,7 +152,7 @@ impl Encoder for RowGroupEncoder {
             let mut pending = Some(batch);
             while let Some((rows, starts_group)) = self.group.take(&mut pending) {
                 if starts_group {
-                    self.end_step()?.flush().map_err(unfit)?;
+                    self.end_group()?;
                     self.step = Filling::new(STEP);
                 }
                 self.add_to_group(rows)?;
@@ -154,7 +162,7 @@ impl Encoder for RowGroupEncoder {
     }
 
     fn finish(mut self) -> Result<(Vec<u8>, Option<Vec<u8>>)> {
-        let writer = self.end_step()?;
+        let writer = self.end_group()?;
         writer.finish().map_err(unfit)?;
         Ok((take(writer.inner_mut()), None))
     }

@@ -1,6 +1,6 @@
 //! Writes a stream as one file or as shards, from its start or from where an earlier run stopped.
 
-use std::pin::pin;
+use std::{pin::pin, sync::Arc};
 
 use futures::Stream;
 
@@ -11,21 +11,29 @@ use super::{
     progress::{Progress, Rest, digest_inputs},
     set::SetWrite,
 };
-use crate::{BoxError, Dataset, Error, ErrorKind, Result, storage::File};
+use crate::{
+    BoxError, Dataset, Error, ErrorKind, Result,
+    engine::{Executor, Meter, Pipeline, Role},
+    storage::File,
+};
 
 pub(crate) async fn write_file<F: Format, R: Into<F::Element>, E: Into<BoxError>>(
     format: F,
     file: File,
     elements: impl Stream<Item = Result<R, E>>,
 ) -> Result<File> {
-    let (mut output, elements) = (open(&format, file).await?, pin!(elements));
-    let mut batches = Batches::new(format, elements, |_| None);
-    while let Some(pieces) = batches.next(0).await? {
-        for piece in pieces {
-            output.write(piece).await?;
-        }
-    }
-    Ok(output.finish().await?.0)
+    workers(None)
+        .scope(async {
+            let (mut output, elements) = (open(&format, file).await?, pin!(elements));
+            let mut batches = Batches::new(format, elements, |_| None);
+            while let Some(pieces) = batches.next(0).await? {
+                for piece in pieces {
+                    output.write(piece).await?;
+                }
+            }
+            Ok(output.finish().await?.0)
+        })
+        .await
 }
 
 pub(crate) async fn write_shards<F: Format, R: Into<F::Element>, E: Into<BoxError>>(
@@ -36,7 +44,8 @@ pub(crate) async fn write_shards<F: Format, R: Into<F::Element>, E: Into<BoxErro
 ) -> Result<Vec<File>> {
     let (mut set, elements) = (SetWrite::new(&format, sharding, stem, None), pin!(elements));
     set.claim(None).await?;
-    fill(&format, set, Batches::new(format.clone(), elements, |_| None), 0).await
+    let batches = Batches::new(format.clone(), elements, |_| None);
+    workers(None).scope(fill(&format, set, batches, 0)).await
 }
 
 pub(crate) async fn write_or_resume<F: Format, R: Into<F::Element> + Send + 'static>(
@@ -63,8 +72,16 @@ pub(crate) async fn write_or_resume<F: Format, R: Into<F::Element> + Send + 'sta
         }
         Err(error) => return Err(error),
     }
+    let workers = workers(Some(elements.pipeline()));
     let batches = Batches::new(format.clone(), elements, |dataset| Some(dataset));
-    fill(&format, set, batches, written).await
+    workers.scope(fill(&format, set, batches, written)).await
+}
+
+/// Work stays on a pool's few threads, since the allocator keeps memory for each thread that has
+/// worked. A dataset that is first polled within its scope shares the pool.
+fn workers(pipeline: Option<&Arc<Pipeline>>) -> Executor {
+    let pipeline = pipeline.cloned().unwrap_or_else(|| Pipeline::new(None));
+    Executor::new(pipeline, Meter::new("write", Role::Inline, None))
 }
 
 /// An earlier run's progress and shards, and the elements from its checkpoint on.
