@@ -63,7 +63,7 @@ fn main() -> ExitCode {
 }
 
 /// glibc would keep a heap for each thread, and in time put row groups there too. A long conversion
-/// then takes half as much memory again as a short one.
+/// then takes up to twice the memory of a short one.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 fn keep_heap_compact() {
     // SAFETY: no other thread has started, and both settings only steer later allocations.
